@@ -1,0 +1,4 @@
+package cli
+
+// DataCommands make and judge models.
+type DataCommands struct{}

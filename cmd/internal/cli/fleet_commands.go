@@ -1,0 +1,4 @@
+package cli
+
+// FleetCommands run a fleet.
+type FleetCommands struct{}

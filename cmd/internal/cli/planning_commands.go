@@ -1,0 +1,4 @@
+package cli
+
+// PlanningCommands fit a model to a switch.
+type PlanningCommands struct{}

@@ -1,0 +1,4 @@
+package cli
+
+// SimulatorCommands run traffic through a switch.
+type SimulatorCommands struct{}
