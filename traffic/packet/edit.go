@@ -1,0 +1,42 @@
+package packet
+
+// AppendWithHeaders appends the parsed frame, with the given headers in place of
+// the shims that it came with. A frame that ends before its EtherType takes none.
+func (p *Packet) AppendWithHeaders(dst, frame []byte, headers []Header) []byte {
+	if p.TypeAt == 0 {
+		return append(dst, frame...)
+	}
+	lastTypeAt := p.TypeAt
+	for _, at := range p.ShimAt {
+		lastTypeAt = max(lastTypeAt, at-etherTypeBytes)
+	}
+	dst = appendHeaders(append(dst, frame[:p.TypeAt]...), headers, be.Uint16(frame[lastTypeAt:]))
+	return append(dst, frame[p.NetworkAt:]...)
+}
+
+// SetDSCP marks the IP header that ip starts with. It adjusts an IPv4 checksum
+// by the difference (RFC 1624), so one that came wrong stays wrong.
+func SetDSCP(ip []byte, dscp uint8) {
+	before := be.Uint16(ip)
+	if ip[0]>>4 == 6 {
+		be.PutUint16(ip, before&^(0x3f<<6)|uint16(dscp&0x3f)<<6)
+		return
+	}
+	after := before&^(0x3f<<2) | uint16(dscp&0x3f)<<2
+	be.PutUint16(ip, after)
+	be.PutUint16(ip[10:], ^fold(uint32(^be.Uint16(ip[10:]))+uint32(^before)+uint32(after)))
+}
+
+// checksum is the Internet checksum of a whole number of 16-bit words.
+func checksum(header []byte) uint16 {
+	var sum uint32
+	for ; len(header) > 0; header = header[2:] {
+		sum += uint32(be.Uint16(header))
+	}
+	return ^fold(sum)
+}
+
+func fold(sum uint32) uint16 {
+	sum = sum&0xffff + sum>>16
+	return uint16(sum + sum>>16)
+}
