@@ -1,0 +1,5 @@
+//go:build !linux
+
+package probe
+
+func speed(string) int { return 0 }
