@@ -92,6 +92,7 @@ type Step struct {
 	Table  string      `json:"table,omitempty"`
 	Action string      `json:"action,omitempty"`
 	// Host marks a step of the built-in host, which stands outside the guest control.
+	// Such steps come before or after all others.
 	Host bool `json:"host,omitempty"`
 }
 
@@ -133,8 +134,9 @@ type Loop struct {
 	Keep []string `json:"keep,omitempty"`
 }
 
-// Shim is a header between the Ethernet or VLAN header and IP: the EtherType of
-// what follows, then Fields, each big-endian in exactly 8, 16 or 32 bits.
+// Shim is a header laid out like a VLAN tag, and placed after those: its EtherType,
+// then Fields, each big-endian in exactly 8, 16 or 32 bits. The EtherType of what
+// follows comes next. A packet holds each shim at most once, in the program's order.
 type Shim struct {
 	Name      string   `json:"name"`
 	EtherType uint16   `json:"ether_type"`
