@@ -1,0 +1,95 @@
+package traffic
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// numberStyle remembers how a file writes decimals, so that 1,234 is never guessed at.
+// Each field holds the place and text of the first such cell.
+type numberStyle struct {
+	point, comma, doubtful string
+}
+
+var (
+	thousands = regexp.MustCompile(`^[+-]?[1-9]\d{0,2},\d{3}$`)
+	absent    = []string{"", "nan", "na", "n/a", "#n/a", "null", "none"}
+	decorated = regexp.MustCompile(`^[\s(+$€£\x27-]*\d[\d,\x27\pZ]*(\.\d{3})*([.,]\d*)?[\pZ%)€]*$`)
+)
+
+// number reads a cell of the current row. An absent value is NaN.
+func (t *table) number(row []string, column int) (float64, error) {
+	cell := row[column]
+	if value, ok := wholeNumber(cell); ok {
+		return value, nil
+	}
+	value, ok := parseNumber(cell)
+	if !ok {
+		return 0, fmt.Errorf("%s: %.40q is not a number: write it plainly, as in 1234.5, or leave the column out of --features",
+			t.place(column), cell)
+	}
+	var first *string
+	switch comma := strings.Contains(cell, ","); {
+	case comma && thousands.MatchString(strings.TrimSpace(cell)):
+		first = &t.numbers.doubtful
+	case comma:
+		first = &t.numbers.comma
+	case strings.Contains(cell, "."):
+		first = &t.numbers.point
+	}
+	if first != nil && *first == "" {
+		*first = fmt.Sprintf("%s: %q", t.place(column), cell)
+	}
+	return value, nil
+}
+
+// wholeNumber is the quick way for the commonest cell.
+func wholeNumber(cell string) (float64, bool) {
+	value := 0.0
+	for i := range len(cell) {
+		digit := cell[i] - '0'
+		if digit > 9 {
+			return 0, false
+		}
+		value = value*10 + float64(digit)
+	}
+	return value, len(cell) > 0 && len(cell) < 16
+}
+
+func parseNumber(cell string) (float64, bool) {
+	if value, err := strconv.ParseFloat(cell, 64); err == nil {
+		return value, true
+	}
+	cell = strings.ToLower(tidy(cell))
+	switch {
+	case slices.Contains(absent, cell):
+		return math.NaN(), true
+	case cell == "true":
+		return 1, true
+	case cell == "false":
+		return 0, true
+	case strings.HasPrefix(cell, "0x"):
+		value, err := strconv.ParseUint(cell, 0, 53)
+		return float64(value), err == nil
+	}
+	cell = strings.Replace(strings.Replace(cell, "\u2212", "-", 1), ",", ".", 1)
+	value, err := strconv.ParseFloat(cell, 64)
+	return value, err == nil || errors.Is(err, strconv.ErrRange)
+}
+
+func (s numberStyle) check() error {
+	switch {
+	case s.comma != "" && s.point != "":
+		return fmt.Errorf("%s has a decimal comma, but %s has a point: save the table with one decimal mark and no thousands separators",
+			s.comma, s.point)
+	case s.doubtful != "" && s.comma == "":
+		return fmt.Errorf("%s may have a decimal comma or a thousands separator: save the table with decimal points and no thousands separators",
+			s.doubtful)
+	}
+	return nil
+}

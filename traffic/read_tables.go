@@ -1,0 +1,163 @@
+package traffic
+
+import (
+	"fmt"
+	"math"
+	"runtime"
+	"slices"
+	"strings"
+
+	"golang.org/x/sync/errgroup"
+
+	"coppice/model"
+)
+
+// numberColumns names the columns, other than labels, whose first cells are mostly numbers.
+func (d *Dataset) numberColumns(path string, labels []string) ([]string, error) {
+	t, err := openTable(path, labels)
+	if err != nil {
+		return nil, err
+	}
+	defer t.file.close()
+	labelColumns, err := t.columns(labels)
+	if err != nil {
+		return nil, err
+	}
+	var names, others []string
+	for column, name := range t.header {
+		switch {
+		case name == "" || slices.Contains(labelColumns, column):
+		case !t.mostlyNumbers(column):
+			others = append(others, name)
+		default:
+			if _, err := t.column(name); err != nil {
+				return nil, fmt.Errorf("%w, or choose other columns with --features", err)
+			}
+			names = append(names, name)
+		}
+	}
+	if len(names) == 0 {
+		return nil, fmt.Errorf("%s has no column of numbers beside the labels", path)
+	}
+	if len(others) > 0 {
+		d.note("left out the columns of text %.40q", others)
+	}
+	return names, nil
+}
+
+// mostlyNumbers counts a cell such as "1 234" or "5%" as a number, so that reading it fails and says why.
+func (t *table) mostlyNumbers(column int) bool {
+	balance := 0
+	for _, row := range t.sample {
+		if column >= len(row) {
+			continue
+		}
+		value, ok := parseNumber(row[column])
+		switch {
+		case !ok && !decorated.MatchString(row[column]):
+			balance--
+		case !math.IsNaN(value):
+			balance++
+		}
+	}
+	return balance >= 0
+}
+
+func (d *Dataset) readTables(paths []string, labellers []*labeller) error {
+	columns := make([]column, len(d.Features))
+	for _, path := range paths {
+		if err := d.readTable(path, columns, labellers); err != nil {
+			return err
+		}
+	}
+	if len(columns[0].whole)+len(columns[0].real) == 0 {
+		return fmt.Errorf("%s has no rows under its header", strings.Join(paths, ", "))
+	}
+	d.Columns = make([][]uint32, len(columns))
+	var group errgroup.Group
+	group.SetLimit(runtime.GOMAXPROCS(0))
+	for i := range columns {
+		c, feature := &columns[i], &d.Features[i]
+		if c.absent > 0 {
+			d.note("column %q: %d empty or NaN cells count as its lowest value", feature.Name, c.absent)
+		}
+		if c.infinite > 0 {
+			d.note("column %q: %d infinite cells count as its lowest or highest value", feature.Name, c.infinite)
+		}
+		group.Go(func() error {
+			if feature.Bits == 0 {
+				c.fit(feature)
+			}
+			d.Columns[i] = c.encode(*feature)
+			return nil
+		})
+	}
+	return group.Wait()
+}
+
+func (d *Dataset) readTable(path string, columns []column, labellers []*labeller) error {
+	var names []string
+	for _, feature := range d.Features {
+		names = append(names, feature.Name)
+	}
+	for _, l := range labellers {
+		names = append(names, l.task)
+	}
+	t, err := openTable(path, names)
+	if err != nil {
+		return err
+	}
+	defer t.file.close()
+	for i, feature := range d.Features {
+		names[i] = t.nameOf(feature)
+	}
+	places, err := t.columns(names)
+	if err != nil {
+		return err
+	}
+	err = t.eachRow(func(row []string) error {
+		for i := range columns {
+			value, err := t.featureValue(row, places[i], &d.Features[i])
+			if err != nil {
+				return err
+			}
+			columns[i].add(value)
+		}
+		for i, l := range labellers {
+			class, err := l.classOf(row[places[len(columns)+i]])
+			if err != nil {
+				return fmt.Errorf("%s: %w", t.place(places[len(columns)+i]), err)
+			}
+			l.rows = append(l.rows, class)
+		}
+		return nil
+	})
+	if t.repeated > 0 {
+		d.note("%s: left out %d rows that repeat the header", path, t.repeated)
+	}
+	return err
+}
+
+// nameOf is the feature's own name or, if the table has only that, the name of what it measures.
+func (t *table) nameOf(feature model.Feature) string {
+	measured := string(feature.Header)
+	if feature.Flow != nil {
+		measured = feature.Flow.String()
+	}
+	if measured != "" && len(t.columnsNamed(feature.Name)) == 0 && len(t.columnsNamed(measured)) > 0 {
+		return measured
+	}
+	return feature.Name
+}
+
+func (t *table) featureValue(row []string, column int, feature *model.Feature) (float64, error) {
+	value, err := t.number(row, column)
+	if err != nil || feature.Header == "" && feature.Flow == nil || math.IsNaN(value) {
+		return value, err
+	}
+	if largest := model.MaxOf(feature.Bits); value < 0 || value > float64(largest) || value != math.Trunc(value) {
+		return 0, fmt.Errorf("%s: %q is not a whole number from 0 to %d, as a switch would measure: mend it, or train with --map %q",
+			t.place(column), row[column], largest, feature.Name+"="+Carried)
+	}
+	return value, nil
+}
