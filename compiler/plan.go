@@ -4,8 +4,6 @@
 package compiler
 
 import (
-	"net/netip"
-
 	"coppice/compiler/program"
 	"coppice/model"
 )
@@ -16,9 +14,9 @@ type Plan struct {
 	// Model is the model as deployed, pruned or narrowed. Its evaluator defines the plan's answers.
 	Model   *model.Model
 	Program *program.Program
+	Frame   Frame
 
 	parts []Part
-	frame *frame
 }
 
 // Summary holds the figures by which plans are compared.
@@ -43,32 +41,6 @@ type Summary struct {
 	Reward   float64      `json:"reward"`
 }
 
-// Settings is what the operator can change by entries alone.
-type Settings struct {
-	// Policies gives the policy of a class of the first task, by name. Other classes are only counted.
-	Policies map[string]Policy `json:"policies,omitempty" toml:"policies"`
-	// QualityFloor is the quality below which a plan only counts.
-	QualityFloor float64 `json:"quality_floor,omitempty" toml:"quality_floor"`
-	// Exempt lists prefixes whose packets, sent or received, no policy touches.
-	Exempt []netip.Prefix `json:"exempt,omitempty" toml:"exempt"`
-	// FeaturePorts lists the ports on which a feature header is believed.
-	FeaturePorts []uint32 `json:"feature_ports,omitempty" toml:"feature_ports"`
-	// PortMap gives the built-in host's egress port for each ingress port.
-	PortMap map[uint32]uint32 `json:"port_map,omitempty" toml:"-"`
-	// EchoPorts lists ports whose packets the built-in host sends back with their verdicts.
-	EchoPorts []uint32 `json:"echo_ports,omitempty" toml:"-"`
-	// BinEdges replaces the histogram edges of features, by name.
-	BinEdges map[string][]uint32 `json:"bin_edges,omitempty" toml:"-"`
-	// Generation tells one installed model from the next, wherever state outlives an update.
-	Generation uint32 `json:"generation,omitempty" toml:"-"`
-}
-
-// Entries returns all that a device must hold for the plan to be live in a bank:
-// that bank's rows, the shared rows and the selector's.
-func (p *Plan) Entries(bank int, settings Settings) (program.Entries, error) {
-	panic("not built yet")
-}
-
 // Part is a piece of a program: an encoding of a model, or something beside it.
 type Part interface {
 	// Declare adds the part's fields, actions, tables and steps.
@@ -77,10 +49,33 @@ type Part interface {
 	Fill(f *Filler)
 }
 
-// Builder collects a program from its parts.
-type Builder struct{}
+// Frame says what a program has around its parts.
+type Frame struct {
+	// Bare leaves out the spare bank and policies, for plans that fill the chip.
+	Bare bool `json:"bare,omitempty"`
+	// Guest leaves out the built-in host's port map.
+	Guest bool `json:"guest,omitempty"`
+}
 
-// Filler collects the entries of one bank from a plan's parts.
-type Filler struct{}
+// Assemble builds the program of a model from its parts. The caller fills in the Summary.
+func Assemble(m *model.Model, frame Frame, parts ...Part) *Plan {
+	b := newBuilder(m, frame)
+	for _, part := range parts {
+		part.Declare(b)
+	}
+	b.finish()
+	return &Plan{Model: m, Program: b.Program, Frame: frame, parts: parts}
+}
 
-type frame struct{}
+// Entries returns all that a device must hold for the plan to be live in a bank:
+// that bank's rows, the shared rows and the selector's.
+func (p *Plan) Entries(bank int, settings Settings) (program.Entries, error) {
+	f, err := newFiller(p, bank, settings)
+	if err != nil {
+		return nil, err
+	}
+	for _, part := range p.parts {
+		part.Fill(f)
+	}
+	return f.entries, f.err
+}
