@@ -55,7 +55,6 @@ func Open(address string, options Options) (*grpc.ClientConn, error) {
 	}
 	dial := []grpc.DialOption{
 		grpc.WithTransportCredentials(security),
-		grpc.WithNoProxy(),
 		grpc.WithConnectParams(grpc.ConnectParams{
 			Backoff:           backoff.Config{BaseDelay: 50 * time.Millisecond, Multiplier: 1.6, Jitter: 0.2, MaxDelay: 2 * time.Second},
 			MinConnectTimeout: options.Timeout,
@@ -63,12 +62,19 @@ func Open(address string, options Options) (*grpc.ClientConn, error) {
 		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(MaxMessage)),
 		grpc.WithSharedWriteBuffer(true),
 	}
-	if options.Dialer != nil {
-		dial = append(dial, grpc.WithContextDialer(options.Dialer))
-	} else if _, _, err := net.SplitHostPort(address); err != nil {
-		return nil, fmt.Errorf("a device's address is HOST:PORT: %w", err)
+	if options.Dialer == nil {
+		if _, _, err := net.SplitHostPort(address); err != nil {
+			return nil, fmt.Errorf("a device's address is HOST:PORT: %w", err)
+		}
+		options.Dialer = dialTCP
 	}
-	return grpc.NewClient("passthrough:///"+address, dial...)
+	return grpc.NewClient("passthrough:///"+address, append(dial, grpc.WithContextDialer(options.Dialer))...)
+}
+
+// dialTCP finds a dead peer by TCP's keep-alive, since switches hang up on gRPC's pings.
+func dialTCP(ctx context.Context, address string) (net.Conn, error) {
+	dialer := net.Dialer{KeepAliveConfig: net.KeepAliveConfig{Enable: true, Idle: 10 * time.Second, Interval: 5 * time.Second, Count: 3}}
+	return dialer.DialContext(ctx, "tcp", address)
 }
 
 // Explain turns the error of a call into one that a person can read and a caller can match.

@@ -1,0 +1,132 @@
+package p4rt
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+
+	"google.golang.org/protobuf/encoding/protowire"
+
+	"coppice/compiler/program"
+	"coppice/transport/device"
+	"coppice/transport/link"
+	"coppice/transport/p4rt/p4v1"
+	"coppice/transport/p4rt/wire"
+)
+
+// Read implements device.Device. The result has an element for every table, empty for those not asked for.
+func (c *Client) Read(ctx context.Context, tables ...int) (program.Entries, error) {
+	schema, err := c.schema(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if tables, err = device.Selection(schema.Program, tables); err != nil {
+		return nil, err
+	}
+	var wanted []*p4v1.Entity
+	for _, index := range tables {
+		table := &schema.Tables[index]
+		filter := &p4v1.TableEntry{TableId: table.ID, IsDefaultAction: table.Keyless()}
+		wanted = append(wanted, &p4v1.Entity{Entity: &p4v1.Entity_TableEntry{TableEntry: filter}})
+	}
+	entries, decoder := make(program.Entries, len(schema.Tables)), wire.Decoder{Schema: schema}
+	err = c.read(ctx, wanted, wire.EntityTableEntry, func(encoded []byte) error {
+		row, err := decoder.Entry(encoded)
+		if err != nil {
+			return fmt.Errorf("the device sent an entry that its program cannot hold: %w", link.Explain(err))
+		}
+		if row.Entry.Action != wire.NoAction && row.IsDefault == schema.Tables[row.Table].Keyless() {
+			entries[row.Table] = append(entries[row.Table], row.Entry)
+		}
+		return nil
+	})
+	if err != nil {
+		return nil, err
+	}
+	return entries, nil
+}
+
+// Counters implements device.Device.
+func (c *Client) Counters(ctx context.Context) ([][]uint64, error) {
+	schema, err := c.schema(ctx)
+	if err != nil {
+		return nil, err
+	}
+	var wanted []*p4v1.Entity
+	counts, missing := make([][]uint64, len(schema.CounterIDs)), 0
+	for i, id := range schema.CounterIDs {
+		counts[i] = make([]uint64, schema.Program.Counters[i].Size)
+		missing += len(counts[i])
+		wanted = append(wanted, &p4v1.Entity{Entity: &p4v1.Entity_CounterEntry{CounterEntry: &p4v1.CounterEntry{CounterId: id}}})
+	}
+	err = c.read(ctx, wanted, wire.EntityCounterEntry, func(encoded []byte) error {
+		cell := wire.DecodeCell(encoded)
+		if i := slices.Index(schema.CounterIDs, cell.CounterID); i >= 0 && cell.Index < uint64(len(counts[i])) {
+			counts[i][cell.Index] = cell.Packets
+			missing--
+		}
+		return nil
+	})
+	if err != nil {
+		return nil, err
+	}
+	if missing > 0 { // a zero in their place would look like a wrapped counter
+		return nil, fmt.Errorf("the device left out %d counter cells", missing)
+	}
+	return counts, nil
+}
+
+// Usage implements device.UsageReporter. P4Runtime knows only the sizes that the program declares.
+func (c *Client) Usage(ctx context.Context) ([]device.Usage, error) {
+	schema, err := c.schema(ctx)
+	if err != nil {
+		return nil, err
+	}
+	entries, err := c.Read(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if len(entries) != len(schema.Tables) {
+		return nil, device.ErrProgramChanged
+	}
+	usage := make([]device.Usage, len(entries))
+	for i, table := range schema.Tables {
+		usage[i] = device.Usage{Size: table.Size, Used: len(entries[i])}
+		if table.Keyless() {
+			usage[i].Size = 1
+		}
+	}
+	return usage, nil
+}
+
+// read hands each entity of one kind to visit, still encoded.
+func (c *Client) read(ctx context.Context, wanted []*p4v1.Entity, kind protowire.Number, visit func([]byte) error) error {
+	if len(wanted) == 0 {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, c.options.Timeout)
+	defer cancel()
+	stream, err := c.api.Read(ctx, &p4v1.ReadRequest{DeviceId: c.options.DeviceID, Role: c.options.Role, Entities: wanted})
+	if err != nil {
+		return explain(err)
+	}
+	for {
+		response := new(wire.Raw)
+		if err := stream.RecvMsg(response); errors.Is(err, io.EOF) {
+			return nil
+		} else if err != nil {
+			return explain(err)
+		}
+		for entities := (wire.Fields{Rest: wire.Encoded(response)}); entities.Next(); {
+			entity := wire.Fields{Rest: entities.Bytes}
+			if entities.Number != wire.ReadResponseEntities || !entity.Next() || entity.Number != kind {
+				continue
+			}
+			if err := visit(entity.Bytes); err != nil {
+				return err
+			}
+		}
+	}
+}
