@@ -29,3 +29,16 @@ func (p *Program) Width(ref Ref) int {
 	}
 	return p.Fields[p.FieldIndex(ref.Name)].Bits
 }
+
+// Access returns a register access and its register, or nils.
+func (p *Program) Access(name string) (*Register, *RegisterAccess) {
+	for i := range p.Registers {
+		register := &p.Registers[i]
+		for j := range register.Accesses {
+			if register.Accesses[j].Name == name {
+				return register, &register.Accesses[j]
+			}
+		}
+	}
+	return nil, nil
+}

@@ -51,3 +51,49 @@ func (c Condition) Contradicts(other Condition) bool {
 	}
 	return (c.Value == other.Value) == (c.Not != other.Not)
 }
+
+// Writes reports whether any of the action's operations writes the field.
+func (a *Action) Writes(field string) bool {
+	return slices.ContainsFunc(a.Ops, func(op Op) bool { return op.Dst.Name == field })
+}
+
+// AgainWhen gives the conditions, tested after all steps, on which a packet takes
+// another round. If one step alone sets Again, and nothing from there on changes what it
+// tested, they are that step's own, so that the host can act in the same stage.
+func (p *Program) AgainWhen() []Condition {
+	plain := []Condition{Is(Again, 1)}
+	at := slices.IndexFunc(p.Steps, func(s Step) bool { return p.stepWrites(s, Again) })
+	if at < 0 || len(p.Steps[at].When) == 0 || !p.setsAgain(p.Steps[at]) || slices.Contains(p.Loop.Keep, Again) {
+		return plain
+	}
+	for i, step := range p.Steps[at:] {
+		changes := func(c Condition) bool { return p.stepWrites(step, c.Field.Name) }
+		if i > 0 && p.stepWrites(step, Again) || slices.ContainsFunc(p.Steps[at].When, changes) {
+			return plain
+		}
+	}
+	return p.Steps[at].When
+}
+
+func (p *Program) setsAgain(step Step) bool {
+	return step.Action != "" && slices.ContainsFunc(p.Actions[p.ActionIndex(step.Action)].Ops, func(op Op) bool {
+		return op.Kind == Set && op.Dst == Whole(Again) && op.Args[0] == Const(1)
+	})
+}
+
+// TableOf is the table that a step applies, or nil.
+func (p *Program) TableOf(step Step) *Table {
+	if step.Table == "" {
+		return nil
+	}
+	return &p.Tables[p.TableIndex(step.Table)]
+}
+
+func (p *Program) stepWrites(step Step, field string) bool {
+	for name := range step.Runs(p.TableOf(step)) {
+		if p.Actions[p.ActionIndex(name)].Writes(field) {
+			return true
+		}
+	}
+	return false
+}
