@@ -9,11 +9,11 @@ var addresses = [...]byte{2, 0, 0, 0, 0, 2, 2, 0, 0, 0, 0, 1}
 // given; the frame has no payload, like one from a capture of headers alone.
 func Append(dst []byte, v *Values, headers ...Header) []byte {
 	start := len(dst)
-	dst = append(dst, addresses[:]...)
+	dst = appendHeaders(append(dst, addresses[:]...), headers)
 	if v[IsIPv6] == 1 {
-		dst = appendIPv6(appendHeaders(dst, headers, EtherTypeIPv6), v)
+		dst = appendIPv6(be.AppendUint16(dst, EtherTypeIPv6), v)
 	} else {
-		dst = appendIPv4(appendHeaders(dst, headers, EtherTypeIPv4), v)
+		dst = appendIPv4(be.AppendUint16(dst, EtherTypeIPv4), v)
 	}
 	dst = appendTransport(dst, v)
 	return append(dst, make([]byte, max(0, start+minFrameBytes-len(dst)))...)

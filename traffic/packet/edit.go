@@ -6,12 +6,8 @@ func (p *Packet) AppendWithHeaders(dst, frame []byte, headers []Header) []byte {
 	if p.TypeAt == 0 {
 		return append(dst, frame...)
 	}
-	lastTypeAt := p.TypeAt
-	for _, at := range p.ShimAt {
-		lastTypeAt = max(lastTypeAt, at-etherTypeBytes)
-	}
-	dst = appendHeaders(append(dst, frame[:p.TypeAt]...), headers, be.Uint16(frame[lastTypeAt:]))
-	return append(dst, frame[p.NetworkAt:]...)
+	dst = appendHeaders(append(dst, frame[:p.TypeAt]...), headers)
+	return append(dst, frame[p.NetworkAt-etherTypeBytes:]...)
 }
 
 // SetDSCP marks the IP header that ip starts with. It adjusts an IPv4 checksum

@@ -92,11 +92,11 @@ func (p *Packet) parseLink(frame []byte, shims []Shim) bool {
 		if next != shims[i].EtherType {
 			continue
 		}
-		end := at + etherTypeBytes + shims[i].Layout.Bytes()
+		end := at + shims[i].Layout.Bytes() + etherTypeBytes
 		if len(frame) < end {
 			return false
 		}
-		next, p.ShimAt[i] = be.Uint16(frame[at:]), at+etherTypeBytes
+		next, p.ShimAt[i] = be.Uint16(frame[end-etherTypeBytes:]), at
 		at, p.NetworkAt = end, end
 	}
 	switch next {

@@ -71,17 +71,10 @@ type Header struct {
 	Values []uint32
 }
 
-// appendHeaders appends the first header's EtherType and then the headers, each naming the next.
-func appendHeaders(dst []byte, headers []Header, last uint16) []byte {
-	typeOf := func(i int) uint16 {
-		if i == len(headers) {
-			return last
-		}
-		return headers[i].EtherType
-	}
-	dst = be.AppendUint16(dst, typeOf(0))
-	for i, header := range headers {
-		dst = header.Layout.Append(be.AppendUint16(dst, typeOf(i+1)), header.Values)
+// appendHeaders appends each header's EtherType and fields.
+func appendHeaders(dst []byte, headers []Header) []byte {
+	for _, header := range headers {
+		dst = header.Layout.Append(be.AppendUint16(dst, header.EtherType), header.Values)
 	}
 	return dst
 }
