@@ -25,7 +25,12 @@ type standing struct {
 	// outbox reaches the stream. It is nil if there is none.
 	outbox   chan<- *p4v1.StreamMessageRequest
 	election *p4v1.Uint128
+	opened   time.Time
 }
+
+// handover is how long after opening a stream a refusal is doubted: the primary may
+// be this client's last stream, whose end the server has not seen yet.
+const handover = 500 * time.Millisecond
 
 // session holds the stream open. It joins without an election id, which disturbs
 // nobody, and bids only once the server says that the role has no primary.
@@ -75,7 +80,7 @@ func (s *session) hold(ctx context.Context, rejoining bool) (joined bool, _ erro
 	}
 	outbox := make(chan *p4v1.StreamMessageRequest, 64)
 	go sendAll(ctx, stream, outbox)
-	now := standing{outbox: outbox}
+	now := standing{outbox: outbox, opened: time.Now()}
 	s.set(now)
 	outbox <- s.arbitration(nil)
 	for {
@@ -207,8 +212,13 @@ func (s *session) primary(ctx context.Context) (standing, error) {
 		default:
 		}
 	}
-	for stale || !now.settled {
+	for stale || !now.settled || now.refusal != nil && time.Since(now.opened) < handover {
+		var doubtEnds <-chan time.Time
+		if !stale && now.settled {
+			doubtEnds = time.After(handover - time.Since(now.opened))
+		}
 		select {
+		case <-doubtEnds:
 		case <-updated:
 			now, updated = s.current()
 			stale = false
