@@ -1,0 +1,180 @@
+package templates
+
+import (
+	"cmp"
+	"math/bits"
+	"slices"
+	"strconv"
+	"strings"
+
+	"coppice/compiler/program"
+	"coppice/resources"
+)
+
+// control renders a run of steps with all that they use.
+type control struct {
+	*view
+	writer
+	actions []*program.Action
+	// indexBits is the width of the index of each counter and register, by its P4 name.
+	indexBits map[string]int
+}
+
+func (v *view) control(name string, first, end int) string {
+	c := &control{view: v, indexBits: map[string]int{}}
+	c.collect(v.Steps[first:end])
+	c.open("control ", name, "(inout coppice_t meta)")
+	c.counters()
+	for i := range c.Registers {
+		c.register(&c.Registers[i])
+	}
+	for _, action := range c.actions {
+		c.action(action)
+	}
+	for _, step := range v.Steps[first:end] {
+		if step.Table != "" {
+			c.table(v.TableOf(step))
+		}
+	}
+	c.apply(first, end)
+	c.close()
+	return c.text()
+}
+
+func (c *control) collect(steps []program.Step) {
+	for _, step := range steps {
+		for name := range step.Runs(c.TableOf(step)) {
+			if action := &c.Actions[c.ActionIndex(name)]; !slices.Contains(c.actions, action) {
+				c.actions = append(c.actions, action)
+				c.noteIndices(action)
+			}
+		}
+	}
+}
+
+func (c *control) noteIndices(action *program.Action) {
+	for _, op := range action.Ops {
+		if op.Object != "" {
+			name, size := c.object(op)
+			c.indexBits[name] = max(c.indexBits[name], 1, bits.Len(uint(size-1)), c.operandBits(action, op.Args[0]))
+			if !c.Tofino() {
+				c.indexBits[name] = 32
+			}
+		}
+	}
+}
+
+// object returns the P4 name and the size of an operation's counter or register.
+func (c *control) object(op program.Op) (name string, size int) {
+	if op.Kind == program.Count {
+		return program.P4Counter(op.Object), c.Counters[c.CounterIndex(op.Object)].Size
+	}
+	register, _ := c.Access(op.Object)
+	return program.P4Register(register.Name), register.Size
+}
+
+func (c *control) counters() {
+	declared := false
+	for _, counter := range c.Counters {
+		name, size := program.P4Counter(counter.Name), strconv.Itoa(counter.Size)
+		switch {
+		case c.indexBits[name] == 0:
+			continue
+		case c.Tofino():
+			c.line("Counter<", bitType(resources.CounterBits), ", ", bitType(c.indexBits[name]), ">(", size, ", CounterType_t.PACKETS) ", name, ";")
+		default:
+			c.line("counter(", size, ", CounterType.packets) ", name, ";")
+		}
+		declared = true
+	}
+	if declared {
+		c.line()
+	}
+}
+
+func (c *control) table(table *program.Table) {
+	if table == &c.Tables[0] {
+		c.line("// The program's own description, by which an agent recognises it on a device.")
+		c.line(c.annotation)
+	}
+	if c.Tofino() && table.RangeEntries > 0 {
+		c.line("@entries_with_ranges(", strconv.Itoa(table.RangeEntries), ")")
+	}
+	c.open("table ", program.P4Table(table.Name))
+	c.keys(table)
+	onMiss := "NoAction"
+	if table.Default != "" {
+		onMiss = program.P4Action(table.Default)
+	}
+	c.open("actions =")
+	for _, name := range table.Actions {
+		c.line(program.P4Action(name), ";")
+	}
+	if !slices.Contains(table.Actions, table.Default) {
+		c.line("@defaultonly ", onMiss, ";")
+	}
+	c.close()
+	if len(table.Keys) == 0 {
+		c.line("default_action = ", onMiss, "();")
+	} else {
+		c.line("const default_action = ", onMiss, "();")
+	}
+	c.line("size = ", strconv.Itoa(table.Size), ";")
+	c.close()
+	c.line()
+}
+
+func (c *control) keys(table *program.Table) {
+	if len(table.Keys) == 0 {
+		return
+	}
+	c.open("key =")
+	for _, key := range table.Keys {
+		c.line(c.ref(key.Field), " : ", string(key.Kind), ` @name("`, key.Field.P4Name(), `");`)
+	}
+	c.close()
+}
+
+func (c *control) apply(first, end int) {
+	c.open("apply")
+	for i := first; i < end; i++ {
+		step := c.Steps[i]
+		switch {
+		case c.Layout.Steps[i].Else:
+			c.reopen("else if (", c.conditions(step.When), ")")
+		case len(step.When) > 0:
+			c.open("if (", c.conditions(step.When), ")")
+		}
+		if step.Table != "" {
+			c.line(program.P4Table(step.Table), ".apply();")
+		} else {
+			c.line(program.P4Action(step.Action), "();")
+		}
+		if len(step.When) > 0 && (i+1 == end || !c.Layout.Steps[i+1].Else) {
+			c.close()
+		}
+	}
+	c.close()
+}
+
+func (v *view) conditions(conditions []program.Condition) string {
+	tests := make([]string, len(conditions))
+	for i, condition := range conditions {
+		compare := " == "
+		if condition.Not {
+			compare = " != "
+		}
+		tests[i] = v.ref(condition.Field) + compare + number(condition.Value)
+	}
+	return strings.Join(tests, " && ")
+}
+
+func (v *view) ref(ref program.Ref) string {
+	field := v.fields[ref.Name]
+	if ref.Bits == 0 || ref.Bits == field.Bits {
+		return "meta." + member(field)
+	}
+	return "meta." + member(field) + "[" + strconv.Itoa(ref.Low+ref.Bits-1) + ":" + strconv.Itoa(ref.Low) + "]"
+}
+
+func (v *view) width(ref program.Ref) int { return cmp.Or(ref.Bits, v.fields[ref.Name].Bits) }
