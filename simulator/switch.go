@@ -5,6 +5,7 @@ package simulator
 import (
 	"context"
 	"errors"
+	"fmt"
 	"sync/atomic"
 
 	"coppice/compiler/program"
@@ -84,6 +85,27 @@ func (s *Switch) Load(_ context.Context, pipeline device.Pipeline) error {
 		s.Run(engine)
 	}
 	return err
+}
+
+// Install loads a program with its entries already in place.
+func (s *Switch) Install(p *program.Program, entries program.Entries) error {
+	engine, err := s.Prepare(p)
+	if err != nil {
+		return err
+	}
+	for table, rows := range entries {
+		change := device.Insert
+		if len(p.Tables[table].Keys) == 0 {
+			change = device.Modify
+		}
+		for _, entry := range rows {
+			if err := engine.Write(device.Write{Change: change, Table: table, Entry: entry}); err != nil {
+				return fmt.Errorf("table %s, entry %v: %w", p.Tables[table].Name, entry, err)
+			}
+		}
+	}
+	s.Run(engine)
+	return nil
 }
 
 // Read implements device.Device. Tables that were not asked for are nil.

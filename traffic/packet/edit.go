@@ -10,17 +10,16 @@ func (p *Packet) AppendWithHeaders(dst, frame []byte, headers []Header) []byte {
 	return append(dst, frame[p.NetworkAt-etherTypeBytes:]...)
 }
 
-// SetDSCP marks the IP header that ip starts with. It adjusts an IPv4 checksum
-// by the difference (RFC 1624), so one that came wrong stays wrong.
+// SetDSCP marks the IP header that ip starts with. It computes an IPv4 checksum afresh, as a switch does.
 func SetDSCP(ip []byte, dscp uint8) {
 	before := be.Uint16(ip)
 	if ip[0]>>4 == 6 {
 		be.PutUint16(ip, before&^(0x3f<<6)|uint16(dscp&0x3f)<<6)
 		return
 	}
-	after := before&^(0x3f<<2) | uint16(dscp&0x3f)<<2
-	be.PutUint16(ip, after)
-	be.PutUint16(ip[10:], ^fold(uint32(^be.Uint16(ip[10:]))+uint32(^before)+uint32(after)))
+	be.PutUint16(ip, before&^(0x3f<<2)|uint16(dscp&0x3f)<<2)
+	be.PutUint16(ip[10:], 0)
+	be.PutUint16(ip[10:], checksum(ip[:4*(ip[0]&0xf)]))
 }
 
 // checksum is the Internet checksum of a whole number of 16-bit words.
@@ -29,10 +28,6 @@ func checksum(header []byte) uint16 {
 	for ; len(header) > 0; header = header[2:] {
 		sum += uint32(be.Uint16(header))
 	}
-	return ^fold(sum)
-}
-
-func fold(sum uint32) uint16 {
 	sum = sum&0xffff + sum>>16
-	return uint16(sum + sum>>16)
+	return ^uint16(sum + sum>>16)
 }

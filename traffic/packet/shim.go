@@ -6,7 +6,7 @@ import (
 )
 
 // MaxShims is the most shims that a program may declare.
-const MaxShims = 4
+const MaxShims = 8
 
 // Layout holds the sizes, in bytes, of big-endian fields that follow one another.
 type Layout []uint8
