@@ -23,7 +23,7 @@ const (
 // that a table entry can hold it, and no sum is wider than 16 bits, so that one
 // 32-bit addition serves two neurons or more.
 type Network struct {
-	Inputs []Input `json:"inputs"`
+	Inputs []Input `json:"inputs,omitempty"`
 	Layers []Layer `json:"layers"`
 	// Heads holds the number of classes of each task. The last layer's sums are
 	// their scores, task after task; the largest wins, and the first of equals.
@@ -36,6 +36,7 @@ type Network struct {
 	// Quality is the mean over the tasks on held-out rows. An imported network has none.
 	Quality map[Metric]float64 `json:"quality,omitempty"`
 	// Narrower holds cheaper forms of the network, for switches that it does not fit.
+	// They read its Inputs and have none of their own.
 	Narrower []*Network `json:"narrower,omitempty"`
 }
 
@@ -155,7 +156,13 @@ func ClassBits(classes int) int { return max(1, bits.Len(uint(classes-1))) }
 func (n *Network) Forms() []*Network {
 	whole := *n
 	whole.Narrower = nil
-	return append([]*Network{&whole}, n.Narrower...)
+	forms := []*Network{&whole}
+	for _, narrower := range n.Narrower {
+		form := *narrower
+		form.Inputs = n.Inputs
+		forms = append(forms, &form)
+	}
+	return forms
 }
 
 // Tops lists the largest value of each level that a layer reads.

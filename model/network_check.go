@@ -11,13 +11,15 @@ func (n *Network) validate(m *Model) error {
 	if len(n.Narrower) > MaxVariants {
 		return fmt.Errorf("has %d narrower forms; the limit is %d", len(n.Narrower), MaxVariants)
 	}
+	for i, form := range n.Narrower {
+		if form == nil || len(form.Narrower)+len(form.Inputs) > 0 || (form.Cascade == nil) != (n.Cascade == nil) || (form.Novelty == nil) != (n.Novelty == nil) {
+			return fmt.Errorf("narrower form %d must be a network of the same kind, with no inputs or forms of its own", i)
+		}
+	}
 	if err := n.validateForm(m); err != nil {
 		return err
 	}
-	for i, form := range n.Narrower {
-		if form == nil || len(form.Narrower) > 0 || (form.Cascade == nil) != (n.Cascade == nil) || (form.Novelty == nil) != (n.Novelty == nil) {
-			return fmt.Errorf("narrower form %d must be a network of the same kind, with no forms of its own", i)
-		}
+	for i, form := range n.Forms()[1:] {
 		if err := form.validateForm(m); err != nil {
 			return fmt.Errorf("narrower form %d: %w", i, err)
 		}

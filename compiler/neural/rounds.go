@@ -1,0 +1,34 @@
+package neural
+
+import (
+	"fmt"
+	"slices"
+
+	"coppice/compiler/program"
+)
+
+// declareRounds gives each round its own layers and fields. Later rounds come first
+// in the program, so that nothing waits for an earlier round's tables and all
+// rounds lie side by side in the same stages.
+func (p *Part) declareRounds() {
+	b, steps := p.b, &p.b.Program.Steps
+	bounds := slices.Concat([]int{0}, p.mapping.Cuts, []int{Depth(p.net)})
+	last, start := p.mapping.Rounds()-1, len(*steps)
+	round := b.FirstRound().Field.Name
+	var sums vector
+	for i := range last + 1 {
+		declared, inRound := len(*steps), []program.Condition{program.Is(round, uint32(i))}
+		p.pool = fmt.Sprint("round", i, "_")
+		b.Always(func() {
+			b.When(inRound, func() { sums = p.declareLayers(bounds[i], bounds[i+1], sums) })
+		})
+		if i < last {
+			b.Loop(last+1, sums.words...)
+		} else {
+			b.When(inRound, func() { p.declareVerdicts(sums) })
+		}
+		*steps = slices.Concat((*steps)[:start], (*steps)[declared:], (*steps)[start:declared])
+	}
+	again := program.Action{Name: "next_layers", Ops: []program.Op{program.Do(program.Set, program.Again, program.Const(1))}}
+	b.Run(again, program.IsNot(round, uint32(last)))
+}

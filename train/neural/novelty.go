@@ -1,0 +1,141 @@
+package neural
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"math/rand/v2"
+	"slices"
+
+	"gonum.org/v1/gonum/floats"
+
+	"coppice/model"
+)
+
+// NoveltyOptions shapes the space in which classes are told apart. Zero values are defaults.
+type NoveltyOptions struct {
+	// Axes is the number of the encoder's outputs.
+	Axes int
+	// Percentile is the percentage of a class's examples that its radius holds.
+	Percentile float64
+}
+
+const maxAxes = 32
+
+var noveltyInputs = inputShape{rankShare: 0.3, margin: 1}
+
+// Novelty trains an encoder that draws each class together and pushes other classes,
+// and made-up strangers, away. The network has one class more than the problem: unknown.
+func Novelty(ctx context.Context, p Problem, o Options, v NoveltyOptions) (*Result, error) {
+	if err := o.settle(p, 16); err != nil {
+		return nil, err
+	}
+	if err := v.settle(p); err != nil {
+		return nil, err
+	}
+	o.AfterTraining = true
+	t, classes := newTrainer(p, o, false, noveltyInputs), p.classes()[0]
+	known := t.set
+	t.set = withStrangers(known, int16(classes), t.random(5))
+	t.addOutputs(v.Axes)
+	t.goal = func() objective { return newEmbedding(t.set.labels[0], classes, v.Axes).objective }
+	t.prepare = func(net *network) { net.clampOutputs(known) }
+	t.round = func(net *network, sumBits int) *model.Network {
+		rounded, _ := net.quantise(t.inputs, sumBits, nil, nil)
+		rounded.Heads = []int{classes + 1}
+		rounded.Novelty = v.centroids(scoreAll(rounded, p.Train), classes)
+		return rounded
+	}
+	rounded, _, err := t.run(ctx)
+	return &Result{Network: rounded}, err
+}
+
+func (v *NoveltyOptions) settle(p Problem) error {
+	v.Axes, v.Percentile = cmp.Or(v.Axes, 4), cmp.Or(v.Percentile, 98)
+	switch {
+	case len(p.classes()) != 1:
+		return errors.New("a novelty model has one task")
+	case p.classes()[0] >= model.MaxClasses:
+		return fmt.Errorf("a novelty model knows at most %d classes", model.MaxClasses-1)
+	case v.Axes < 1 || v.Axes > maxAxes:
+		return fmt.Errorf("an encoder has 1 to %d axes, not %d", maxAxes, v.Axes)
+	case !(v.Percentile >= 50 && v.Percentile <= 100):
+		return fmt.Errorf("the percentile is from 50 to 100, not %v", v.Percentile)
+	}
+	return nil
+}
+
+// withStrangers adds examples of no class: real ones with some levels replaced by
+// another example's or by chance. An encoder that has seen only known classes
+// learns to ignore whatever does not part them, and maps new classes onto old.
+func withStrangers(known *levelSet, label int16, random *rand.Rand) *levelSet {
+	set := &levelSet{inputs: known.inputs, levels: slices.Clone(known.levels), labels: [][]int16{slices.Clone(known.labels[0])}}
+	for range known.len() {
+		row := slices.Clone(known.levels[random.IntN(known.len())*known.inputs:][:known.inputs])
+		share, byChance := 0.1+0.5*random.Float64(), random.IntN(2) == 0
+		for _, i := range random.Perm(len(row))[:int(math.Ceil(share*float64(len(row))))] {
+			row[i] = known.levels[random.IntN(known.len())*known.inputs+i]
+			if byChance {
+				row[i] = uint8(random.IntN(topLevel + 1))
+			}
+		}
+		set.levels, set.labels[0] = append(set.levels, row...), append(set.labels[0], label)
+	}
+	return set
+}
+
+// clampOutputs turns the encoder's outputs into levels of one step, with the known
+// examples in the middle and room around them for what is unknown.
+func (n *network) clampOutputs(known *levelSet) {
+	output, l := n.run(known, spread(known.len(), calibrationRows)).output(), n.last()
+	middles, widest := make([]float64, l.neurons()), 0.0
+	for axis := range middles {
+		values := output.row(axis)
+		slices.Sort(values)
+		low, high := values[len(values)/200], values[len(values)-1-len(values)/200]
+		middles[axis], widest = (low+high)/2, max(widest, high-low)
+	}
+	span := widest + 2*math.Sqrt(tripletMargin)
+	floats.Sub(l.bias, middles)
+	floats.AddConst(span/2, l.bias)
+	l.linear, l.step = false, slices.Repeat([]float64{span / n.top()}, l.neurons())
+}
+
+// centroids places each class, at the finest scale at which its radius fits a sum.
+func (v NoveltyOptions) centroids(all []scored, classes int) *model.Novelty {
+	points := make([][][]int32, classes)
+	for _, example := range all {
+		points[example.label] = append(points[example.label], example.outputs)
+	}
+	novelty := &model.Novelty{}
+	for _, members := range points {
+		novelty.Centroids = append(novelty.Centroids, model.Centroid{Point: meanPoint(members, v.Axes)})
+	}
+	for ; ; novelty.Shift++ {
+		for class, members := range points {
+			distances := []int32{0}
+			for _, point := range members {
+				distances = append(distances, novelty.Distance(class, point))
+			}
+			slices.Sort(distances)
+			novelty.Centroids[class].Radius = distances[int(math.Ceil(v.Percentile/100*float64(len(members))))]
+		}
+		if novelty.Far()-1 <= model.MaxRadius(classes, v.Axes) {
+			return novelty
+		}
+	}
+}
+
+func meanPoint(points [][]int32, axes int) []int32 {
+	mean := make([]int32, axes)
+	for axis := range mean {
+		total := 0.0
+		for _, point := range points {
+			total += float64(point[axis])
+		}
+		mean[axis] = int32(math.Round(total / float64(max(len(points), 1))))
+	}
+	return mean
+}
