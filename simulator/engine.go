@@ -101,6 +101,16 @@ func (e *Engine) Counters() [][]uint64 {
 	return counters
 }
 
+// Counted returns the sum of one counter's cells.
+func (e *Engine) Counted(counter int) (packets uint64) {
+	e.mutex.Lock()
+	defer e.mutex.Unlock()
+	for _, cell := range e.counters[counter] {
+		packets += cell
+	}
+	return packets
+}
+
 // SetCounter overwrites one cell, which must exist.
 func (e *Engine) SetCounter(counter, cell int, packets uint64) {
 	e.mutex.Lock()

@@ -15,6 +15,9 @@ type Input struct {
 	// Time is in the unit of packet.Ticks.
 	Time       uint32
 	QueueDepth uint32
+	// Sources, if set, stands in for all that the parser and the port say, and makes
+	// the packet one that the model is for. It lets through rows that no packet can have.
+	Sources *packet.Values
 }
 
 // Output is what became of a packet. One that is reused saves all allocation;
@@ -34,6 +37,7 @@ type Output struct {
 
 	engine  *Engine
 	packet  packet.Packet
+	valid   bool
 	slots   []uint32
 	values  []uint32
 	headers []packet.Header
@@ -45,6 +49,11 @@ const NoClass = -1
 
 // Field returns the last value of one of the program's fields.
 func (o *Output) Field(name string) uint32 { return o.slots[o.engine.program.FieldIndex(name)] }
+
+// AppendEcho appends the last values of the program's Echo fields.
+func (o *Output) AppendEcho(dst []uint32) []uint32 {
+	return gather(dst, o.slots, o.engine.host.echoSlots)
+}
 
 // host holds the slots of the contract between a classifier and the built-in host.
 // A field that the program lacks reads as a constant, and is written nowhere.
@@ -125,6 +134,10 @@ func (e *Engine) Process(in Input, out *Output) (err error) {
 	out.packet.Parse(in.Frame, h.shims...)
 	v := &out.packet.Values
 	v[packet.IngressPort], v[packet.Time], v[packet.QueueDepth] = in.Port, in.Time, in.QueueDepth
+	out.valid = out.packet.SelectedBy(e.program.Packets)
+	if in.Sources != nil {
+		*v, out.valid = *in.Sources, true
+	}
 	for out.Rounds = 0; ; {
 		e.beginRound(in.Frame, out)
 		if failure := e.runRound(out.slots); failure != nil {
@@ -166,7 +179,7 @@ func (e *Engine) beginRound(frame []byte, out *Output) {
 	for i, value := range out.values[:kept] {
 		slots[h.keep[i]] = value
 	}
-	if slots[h.round] = uint32(out.Rounds); out.packet.SelectedBy(e.program.Packets) {
+	if slots[h.round] = uint32(out.Rounds); out.valid {
 		slots[h.valid] = 1
 	}
 }

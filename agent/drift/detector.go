@@ -17,12 +17,13 @@ const (
 
 const (
 	// recentWindows is how many windows before it a window is compared with, pooled.
-	recentWindows = 4
+	recentWindows = 6
 	// noiseWindows is how many differences between neighbouring windows measure
 	// burstiness, and minNoiseWindows how many it takes to begin.
 	noiseWindows, minNoiseWindows = 32, 4
-	// calmShare is the share of the threshold under which drifted traffic is steady again.
-	calmShare = 0.6
+	// calmShare is the share of the threshold that drifted traffic must stay under, for
+	// more than recentWindows, to be steady again. A change at the edge is then one alarm.
+	calmShare = 0.85
 )
 
 // Sensitivity says what raises an alarm. Zero fields take the defaults.
@@ -50,7 +51,8 @@ type Detector struct {
 	learned     bool
 	// learning counts the windows that the baseline still lacks.
 	learning int
-	drifted  bool
+	// unrest counts the calm windows that drifted traffic still needs to be steady.
+	unrest int
 	// settling is set after an alarm, whose window may hold traffic from both sides of the change.
 	settling bool
 }
@@ -151,8 +153,8 @@ func (d *Detector) decide(histograms []Histogram, windows []counts, verdict *Ver
 		sudden, slow := d.examine(&d.features[i], window)
 		slowest = max(slowest, slow.ratio())
 		// Traffic that has drifted is no news while it stays so.
-		if !d.drifted && slow.ratio() > sudden.ratio() {
-			sudden = slow
+		if d.unrest == 0 {
+			sudden = greater(sudden, slow)
 		}
 		sudden.feature = histograms[i].Feature
 		changes = append(changes, sudden)
@@ -162,30 +164,41 @@ func (d *Detector) decide(histograms []Histogram, windows []counts, verdict *Ver
 	if verdict.Drift {
 		verdict.Moved = moved(changes)
 	}
-	d.drifted = verdict.Drift || slowest > 1 || d.drifted && slowest > calmShare
-	if verdict.State = Steady; d.drifted {
+	if verdict.Drift || d.unrest > 0 && slowest > calmShare {
+		d.unrest = recentWindows + 1
+	} else if d.unrest > 0 {
+		d.unrest--
+	}
+	if verdict.State = Steady; d.unrest > 0 {
 		verdict.State = Drifted
 	}
 }
 
-// examine compares a window with the recent ones, and both together with the baseline.
+// examine compares a window with the recent ones and with the baseline. For changes too
+// faint for one window, it also takes the last two together, and all the recent ones.
 func (d *Detector) examine(t *track, window counts) (sudden, slow change) {
 	weight, baseline := 1/t.burstiness(), countsOf(t.baseline)
 	if d.learned {
 		baseline = baseline.scaled(weight)
 	}
-	window = window.scaled(weight)
-	sudden, slow = change{threshold: d.sensitivity.MinChange}, d.compare(window, baseline)
-	if len(t.recent) == 0 || d.settling {
-		return sudden, slow
+	windows := append(slices.Clip(t.recent), window)
+	last := func(n int) counts { return pooled(windows[len(windows)-n:]).scaled(weight) }
+	sudden = change{threshold: d.sensitivity.MinChange}
+	for n := 1; n <= 2 && n < len(windows); n++ {
+		sudden = greater(sudden, d.compare(last(n), pooled(windows[:len(windows)-n]).scaled(weight)))
 	}
-	recent := pooled(t.recent).scaled(weight)
-	together := d.compare(pooled([]counts{recent, window}), baseline)
-	return d.compare(window, recent), slices.MaxFunc([]change{slow, together}, byRatio)
+	return sudden, greater(d.compare(last(1), baseline), d.compare(last(len(windows)), baseline))
+}
+
+func greater(a, b change) change {
+	if b.ratio() > a.ratio() {
+		return b
+	}
+	return a
 }
 
 // testsPerFeature is how many comparisons examine makes, among which the false-alarm rate is shared.
-const testsPerFeature = 3
+const testsPerFeature = 4
 
 // compare gives as its threshold the distance at which a change of this shape would be significant.
 func (d *Detector) compare(a, b counts) change {

@@ -3,6 +3,8 @@
 package replay
 
 import (
+	"slices"
+
 	"coppice/compiler"
 	"coppice/compiler/program"
 	"coppice/model"
@@ -21,6 +23,7 @@ type RowPackets struct {
 	shims   []packet.Shim
 	header  []packet.Header
 	buffer  []byte
+	values  packet.Values
 }
 
 // NewRowPackets serves a model as deployed in a program. Its packets arrive on a port unless that is a feature.
@@ -38,22 +41,32 @@ func NewRowPackets(m *model.Model, p *program.Program, port uint32) *RowPackets 
 	return r
 }
 
-// Packet builds a row's packet, whose frame lasts until the next call. It reports whether
-// that is a packet for the model with exactly the row's values; no UDP packet has a SYN flag.
-func (r *RowPackets) Packet(row []uint32) (in simulator.Input, exact bool) {
-	values := r.valuesOf(row)
+// Packet builds a row's packet, which lasts until the next call. If no packet
+// for the model has the row's values (no UDP packet has a SYN flag), the input
+// has Sources, which only the simulator can take.
+func (r *RowPackets) Packet(row []uint32) simulator.Input {
+	r.values = r.valuesOf(row)
 	if r.header != nil {
 		r.header[0].Values = compiler.FeatureHeader(r.model, r.layout, row)
 	}
-	r.buffer = packet.Append(r.buffer[:0], &values, r.header...)
-	in = simulator.Input{Frame: r.buffer, Port: values[packet.IngressPort], Time: values[packet.Time], QueueDepth: values[packet.QueueDepth]}
-	parsed := r.parse(in)
+	r.buffer = packet.Append(r.buffer[:0], &r.values, r.header...)
+	in := simulator.Input{Frame: r.buffer, Port: r.values[packet.IngressPort], Time: r.values[packet.Time], QueueDepth: r.values[packet.QueueDepth]}
+	if !r.holds(in, row) {
+		in.Sources = &r.values
+	}
+	return in
+}
+
+func (r *RowPackets) holds(in simulator.Input, row []uint32) bool {
+	var parsed packet.Packet
+	parsed.Parse(in.Frame, r.shims...)
+	parsed.Values[packet.IngressPort], parsed.Values[packet.Time], parsed.Values[packet.QueueDepth] = in.Port, in.Time, in.QueueDepth
 	for feature, source := range r.sources {
 		if source >= 0 && parsed.Values[source] != row[feature] {
-			return in, false
+			return false
 		}
 	}
-	return in, parsed.SelectedBy(r.model.Packets)
+	return parsed.SelectedBy(r.model.Packets)
 }
 
 // valuesOf lets the row's values choose the IP version and the transport, where those are not features.
@@ -76,19 +89,16 @@ func (r *RowPackets) valuesOf(row []uint32) packet.Values {
 	return values
 }
 
-func (r *RowPackets) parse(in simulator.Input) (parsed packet.Packet) {
-	parsed.Parse(in.Frame, r.shims...)
-	parsed.Values[packet.IngressPort], parsed.Values[packet.Time], parsed.Values[packet.QueueDepth] = in.Port, in.Time, in.QueueDepth
-	return parsed
-}
-
-// Seen overwrites a row's header features with those of a packet, and reports whether the model is for it.
-func (r *RowPackets) Seen(in simulator.Input, row []uint32) bool {
-	parsed := r.parse(in)
-	for feature, source := range r.sources {
-		if source >= 0 {
-			row[feature] = parsed.Values[source]
-		}
+// Settings forwards a port's packets and believes their feature headers. If the
+// ingress port is a feature, rows choose it, and every port is served.
+func Settings(m *model.Model, in, out uint32) compiler.Settings {
+	first, last := in, in
+	if slices.ContainsFunc(m.Features, func(f model.Feature) bool { return f.Header == model.IngressPort }) {
+		first, last = 0, model.MaxOf(model.IngressPort.Bits())
 	}
-	return parsed.SelectedBy(r.model.Packets)
+	settings := compiler.Settings{PortMap: map[uint32]uint32{}}
+	for port := first; port <= last; port++ {
+		settings.PortMap[port], settings.FeaturePorts = out, append(settings.FeaturePorts, port)
+	}
+	return settings
 }

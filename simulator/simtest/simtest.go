@@ -45,12 +45,11 @@ func Start(tb TB, plan *compiler.Plan, settings compiler.Settings) *simulator.Sw
 
 // Check sends each row through a plan without flow features, in each bank, and
 // compares the verdicts with Plan.Model's. It returns how many rows were classified.
-// A row of header features that no packet can have is checked as the nearest
-// packet is, so use carried features to reach every branch of a random tree.
+// A row of header features that no packet can have goes past the parser.
 func Check(tb TB, plan *compiler.Plan, rows [][]uint32) (classified int) {
 	tb.Helper()
 	for bank := range 2 {
-		entries, err := plan.Entries(bank, Settings())
+		entries, err := plan.Entries(bank, replay.Settings(plan.Model, InPort, OutPort))
 		if err != nil {
 			tb.Fatalf("bank %d: %v", bank, err)
 		}
@@ -71,25 +70,18 @@ func CheckSwitch(tb TB, sw *simulator.Switch, plan *compiler.Plan, rows [][]uint
 	packets := replay.NewRowPackets(plan.Model, plan.Program, InPort)
 	want := make([]int, len(plan.Model.Tasks))
 	var out simulator.Output
-	var seen []uint32
 	for _, row := range rows {
-		in, _ := packets.Packet(row)
+		in := packets.Packet(row)
 		if err := sw.Process(in, &out); err != nil {
 			tb.Fatalf("row %v: %v", row, err)
 		}
-		for task := range want {
-			want[task] = simulator.NoClass
-		}
-		if seen = append(seen[:0], row...); packets.Seen(in, seen) {
-			plan.Model.Evaluate(seen, want)
-			classified++
-		}
+		plan.Model.Evaluate(row, want)
 		if !slices.Equal(out.Classes, want) {
-			tb.Fatalf("row %v: the switch says %v, and the model %v", seen, out.Classes, want)
+			tb.Fatalf("row %v: the switch says %v, and the model %v", row, out.Classes, want)
 		}
-		if in.Port == InPort && !bytes.Equal(out.Frame, in.Frame) {
-			tb.Fatalf("row %v: came as %x and left as %x", seen, in.Frame, out.Frame)
+		if !bytes.Equal(out.Frame, in.Frame) {
+			tb.Fatalf("row %v: came as %x and left as %x", row, in.Frame, out.Frame)
 		}
 	}
-	return classified
+	return len(rows)
 }
