@@ -39,6 +39,15 @@ func (t Tally) AddLeaf(counts []float64, predicted int, sign float64) {
 	}
 }
 
+// Merge adds another tally's sums.
+func (t Tally) Merge(other Tally) {
+	for class := range t.Actual {
+		t.Correct[class] += other.Correct[class]
+		t.Predicted[class] += other.Predicted[class]
+		t.Actual[class] += other.Actual[class]
+	}
+}
+
 // OfClass is the F1, precision or recall of one class.
 func (t Tally) OfClass(metric Metric, class int) float64 {
 	total := (t.Predicted[class] + t.Actual[class]) / 2

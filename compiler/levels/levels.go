@@ -43,7 +43,8 @@ const (
 	verdictAction
 )
 
-func tableName(index int) string { return fmt.Sprint("level_", index) }
+// TableName names one of the tables.
+func TableName(index int) string { return fmt.Sprint("level_", index) }
 
 func (s Shape) kind(feature model.Feature) program.MatchKind {
 	if feature.Bits > s.Bit {
@@ -65,9 +66,9 @@ func (e Encoding) Declare(b *compiler.Builder) {
 		Ops:    []program.Op{program.Do(program.Set, nodeField, program.ParamOf("child"))},
 	})
 	for i := range e.Tables {
-		verdict := b.Verdict(0, tableName(i))
+		verdict := b.Verdict(0, TableName(i))
 		verdict.Ops = append(verdict.Ops, program.Do(program.Set, nodeField, program.Const(finished)))
-		b.Apply(program.Table{Name: tableName(i), Keys: keys, Actions: []string{descend, b.Action(verdict)}, Size: e.Size})
+		b.Apply(program.Table{Name: TableName(i), Keys: keys, Actions: []string{descend, b.Action(verdict)}, Size: e.Size})
 	}
 	if e.Rounds > 1 {
 		b.Loop(e.Rounds, nodeField)
@@ -109,14 +110,6 @@ func (e Encoding) rows(features []model.Feature) [][]row {
 	return rows
 }
 
-// Len is the number of entries.
-func (e Encoding) Len(features []model.Feature) (total int) {
-	for _, rows := range e.rows(features) {
-		total += len(rows)
-	}
-	return total
-}
-
 // Fill implements compiler.Part.
 func (e Encoding) Fill(f *compiler.Filler) {
 	wildcard := make([]program.Match, 1+len(f.Model.Features))
@@ -144,6 +137,6 @@ func (e Encoding) Fill(f *compiler.Filler) {
 			}
 			entries[i] = entry
 		}
-		f.Add(tableName(table), entries...)
+		f.Add(TableName(table), entries...)
 	}
 }

@@ -1,4 +1,6 @@
 package cli
 
 // PlanningCommands fit a model to a switch.
-type PlanningCommands struct{}
+type PlanningCommands struct {
+	Plan planCommand `cmd:"" help:"Show the best way to run a model within a budget."`
+}

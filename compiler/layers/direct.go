@@ -1,0 +1,166 @@
+package layers
+
+import (
+	"math"
+	"slices"
+
+	"coppice/compiler"
+	"coppice/compiler/prefix"
+	"coppice/compiler/program"
+)
+
+// directList makes the first-match lists of a Direct layer. It takes a run of
+// splits on one feature as one many-way split, finds that feature's best prefix
+// list, and goes on below each prefix knowing only the values that it admits.
+type directList struct {
+	*Placement
+	step   int16
+	ranged []bool
+	// box holds each feature's values that can reach the node; match what the row asks of them.
+	box, match []prefix.Span
+	// emit, if set, receives each row's exit while match holds the row.
+	emit        func(exit int32)
+	rows, limit int
+
+	optimiser prefix.Optimiser
+	// These are stacks, with a part for each many-way split on the way down.
+	pieces   []prefix.Piece
+	children []int32
+	rules    []prefix.Rule
+}
+
+func (p *Placement) newDirectList(step int) *directList {
+	count := len(p.Features)
+	list := &directList{
+		Placement: p, step: int16(step), limit: math.MaxInt,
+		ranged: make([]bool, count), box: make([]prefix.Span, count), match: make([]prefix.Span, count),
+	}
+	for _, feature := range p.Layers[p.Table(step)].Ranged {
+		list.ranged[feature] = true
+	}
+	return list
+}
+
+func (l *directList) cluster(root int32) {
+	for i, feature := range l.Features {
+		l.box[i], l.match[i] = prefix.Whole(feature.Bits), prefix.Whole(feature.Bits)
+	}
+	for child := root; child != 0; child = l.Parents[child] {
+		parent := l.Tree.Nodes[l.Parents[child]]
+		if span := &l.box[parent.Feature]; child == parent.Left {
+			span.High = min(span.High, parent.Threshold)
+		} else {
+			span.Low = max(span.Low, parent.Threshold+1)
+		}
+	}
+	l.visit(root)
+}
+
+// undecided skips the splits that send all of the box one way.
+func (l *directList) undecided(at int32) int32 {
+	for l.Steps[at] == l.step {
+		switch node := &l.Tree.Nodes[at]; {
+		case l.box[node.Feature].High <= node.Threshold:
+			at = node.Left
+		case l.box[node.Feature].Low > node.Threshold:
+			at = node.Right
+		default:
+			return at
+		}
+	}
+	return at
+}
+
+func (l *directList) visit(at int32) {
+	if l.rows > l.limit {
+		return
+	}
+	if at = l.undecided(at); l.Steps[at] != l.step {
+		if l.rows++; l.emit != nil {
+			l.emit(at)
+		}
+		return
+	}
+	feature := l.Tree.Nodes[at].Feature
+	box, match := l.box[feature], l.match[feature]
+	firstPiece, firstRule := len(l.pieces), len(l.rules)
+	l.collect(at, feature)
+	if l.ranged[feature] {
+		for i, piece := range l.pieces[firstPiece:] {
+			l.rules = append(l.rules, prefix.Rule{Span: piece.Span, Piece: i})
+		}
+	} else {
+		l.rules = l.optimiser.Append(l.rules, match, l.pieces[firstPiece:])
+	}
+	for _, rule := range l.rules[firstRule:] {
+		l.match[feature], l.box[feature] = rule.Span, rule.Within(l.pieces[firstPiece+rule.Piece].Span)
+		l.visit(l.children[firstPiece+rule.Piece])
+	}
+	l.box[feature], l.match[feature] = box, match
+	l.pieces, l.children, l.rules = l.pieces[:firstPiece], l.children[:firstPiece], l.rules[:firstRule]
+}
+
+// collect lists the intervals into which a run of splits cuts a feature.
+func (l *directList) collect(at, feature int32) {
+	at = l.undecided(at)
+	node, box := l.Tree.Nodes[at], l.box[feature]
+	if l.Steps[at] != l.step || node.Feature != feature {
+		l.pieces = append(l.pieces, prefix.Piece{Span: box, Weight: l.guessRows(at)})
+		l.children = append(l.children, at)
+		return
+	}
+	l.box[feature] = prefix.Span{Low: box.Low, High: node.Threshold}
+	l.collect(node.Left, feature)
+	l.box[feature] = prefix.Span{Low: node.Threshold + 1, High: box.High}
+	l.collect(node.Right, feature)
+	l.box[feature] = box
+}
+
+// guessRows estimates what it costs to repeat a sub-tree's list: a split takes
+// a prefix for about every sixth bit of its values, and repeats its smaller side for each.
+func (l *directList) guessRows(at int32) int32 {
+	if at = l.undecided(at); l.Steps[at] != l.step {
+		return 1
+	}
+	node := l.Tree.Nodes[at]
+	left, right := l.guessRows(node.Left), l.guessRows(node.Right)
+	repeats := 1 + int32(l.Features[node.Feature].Bits/6)
+	return min(1<<16, max(left, right)+repeats*min(left, right))
+}
+
+func (layer Layer) directKind(feature int) program.MatchKind {
+	if slices.Contains(layer.Ranged, feature) {
+		return program.Range
+	}
+	return program.Ternary
+}
+
+func (layer Layer) directKeys(b *compiler.Builder) (keys []program.Key) {
+	for _, feature := range layer.Features {
+		keys = append(keys, b.FeatureKey(feature, layer.directKind(feature)))
+	}
+	return keys
+}
+
+// directRows writes the entries of some clusters of a Direct layer.
+func (w *rowWriter) directRows(roots []int32) {
+	list, layer := w.newDirectList(w.step), w.Layers[w.Table(w.step)]
+	list.emit = func(exit int32) {
+		match := w.add(exit)
+		for i, feature := range layer.Features {
+			if list.ranged[feature] {
+				match[i] = list.match[feature].Range()
+			} else {
+				match[i] = list.match[feature].Ternary(w.Features[feature].Bits)
+			}
+		}
+	}
+	for _, root := range roots {
+		first := len(w.rows)
+		list.cluster(root)
+		if w.table.Prioritised() {
+			prefix.Prioritise(w.rows[first:], w.table.Keys)
+		}
+		w.finishCluster(root, 0, nil)
+	}
+}

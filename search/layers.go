@@ -1,0 +1,204 @@
+package search
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"sync"
+
+	"coppice/compiler"
+	"coppice/compiler/layers"
+	"coppice/internal/parallel"
+	"coppice/model"
+	"coppice/search/packing"
+)
+
+// treePrefix starts the names of a tree's tables, and names its shape in a program.
+const treePrefix = "tree"
+
+// family is the shapes of one make, with any number of layers.
+type family struct {
+	// first is the first layer, but for its size, and rest all later ones.
+	first, rest layers.Layer
+	guide       func() *packing.Guide
+	// mostLayers, if not zero, is the length past which other families do better.
+	mostLayers int
+	loops      bool
+}
+
+// layerSearch looks for the best chain of layers for one tree.
+type layerSearch struct {
+	Request
+	ctx    context.Context
+	source *packing.Source
+	mixes  [][]int
+}
+
+// trial is a packing in a shape that fits the budget.
+type trial struct {
+	draft
+	layers int
+	// whole is set if the shape has room for every split worth having, and trimmed if the rule budget had not.
+	whole, trimmed bool
+}
+
+func searchLayers(ctx context.Context, r Request) (*Result, error) {
+	s := &layerSearch{Request: r, ctx: ctx, source: packing.Prepare(r.Model.Tree, r.Model.Features, r.Metric)}
+	if r.Shape != nil {
+		return s.held()
+	}
+	families, err := s.families()
+	if err != nil {
+		return nil, err
+	}
+	trials := s.smallestWhole(families[0])
+	if len(trials) == 0 || trials[0].trimmed {
+		trials = append(trials, s.explore(families)...)
+	}
+	return r.choose(ctx, shortlist(trials))
+}
+
+// families lists what to try, starting with the one most likely to hold the whole tree.
+func (s *layerSearch) families() ([]family, error) {
+	direct, err := s.directLayer(narrowKeyBytes)
+	if err != nil {
+		return nil, err
+	}
+	s.mixes = s.fittingMixes(direct)
+	guide := func(mixes [][]int, waste packing.Waste) func() *packing.Guide {
+		return sync.OnceValue(func() *packing.Guide { return s.source.Guide(mixes, waste) })
+	}
+	wide, _ := s.directLayer(wideKeyBytes)
+	onlyDirect := family{first: wide, rest: wide, guide: guide(nil, packing.Deep), loops: true}
+	if s.mixes == nil {
+		return []family{onlyDirect, {first: s.ranged(direct), rest: s.ranged(direct), guide: onlyDirect.guide}}, nil
+	}
+	compare, deep, lean := layers.Layer{Kind: layers.Compare}, guide(s.mixes, packing.Deep), guide(s.mixes, packing.Lean)
+	if len(s.Model.Features) <= layers.MaxSlots {
+		onlyDirect.mostLayers, onlyDirect.loops = 2, false
+	}
+	return []family{
+		{first: direct, rest: compare, guide: deep, loops: true},
+		{first: direct, rest: compare, guide: lean, loops: true},
+		{first: s.ranged(direct), rest: s.ranged(direct), guide: onlyDirect.guide},
+		{first: s.marksLayer(direct), rest: compare, guide: deep, mostLayers: 3},
+		onlyDirect,
+	}, nil
+}
+
+// smallestWhole returns the family's one-round shapes that hold the whole tree,
+// from the shortest on, for as long as one more layer saves more than it takes.
+func (s *layerSearch) smallestWhole(f family) (trials []trial) {
+	for count := 1; count < s.stages() && s.ctx.Err() == nil; count++ {
+		if f.rest.Kind == layers.Compare && f.guide().Above(count-1) > mostDirectSplits {
+			continue
+		}
+		t, err := s.try(f, count, 1)
+		if err != nil {
+			break
+		}
+		if t.whole {
+			if trials = append(trials, t); len(trials) > 1 && footprint(t.Summary) >= footprint(trials[len(trials)-2].Summary) {
+				break
+			}
+		}
+	}
+	slices.SortStableFunc(trials, func(a, b trial) int { return betterFirst(a.Summary, b.Summary) })
+	return trials
+}
+
+// explore tries every family in one round and, if none holds the whole tree, in more.
+func (s *layerSearch) explore(families []family) []trial {
+	trials := s.tryAll(families, 1)
+	if slices.ContainsFunc(trials, func(t trial) bool { return t.whole }) {
+		return trials
+	}
+	families = slices.DeleteFunc(slices.Clone(families), func(f family) bool { return !f.loops })
+	for rounds := 2; rounds <= s.rounds(); rounds++ {
+		more := s.tryAll(families, rounds)
+		if trials = append(trials, more...); !slices.ContainsFunc(more, func(t trial) bool { return t.Rounds == rounds && !t.whole }) {
+			break // the tree is whole, or memory is short and not depth
+		}
+	}
+	return trials
+}
+
+// tryAll tries each family at its longest. Where the rule budget is what binds,
+// a shorter shape may use the rules better, so those are tried too: a larger
+// budget then weighs all that a smaller one does, and cannot do worse.
+func (s *layerSearch) tryAll(families []family, rounds int) []trial {
+	trials := make([][]trial, len(families))
+	parallel.For(len(families), func(i int) {
+		f := families[i]
+		for count := min(s.stages()-1, cmp.Or(f.mostLayers, mostLayers)); count > 0 && s.ctx.Err() == nil; count-- {
+			if t, err := s.try(f, count, rounds); err == nil {
+				if trials[i], count = append(trials[i], t), t.layers; !t.trimmed {
+					break
+				}
+			}
+		}
+	})
+	return slices.Concat(trials...)
+}
+
+// try packs the tree into a family's shape with all the memory that the budget
+// has, then cuts the shape down to what it needs, with headroom.
+func (s *layerSearch) try(f family, count, rounds int) (trial, error) {
+	shape := layers.Shape{Layers: append([]layers.Layer{f.first}, slices.Repeat([]layers.Layer{f.rest}, count-1)...), Rounds: rounds}
+	if count > 1 && f.rest.Kind == layers.Compare {
+		shape.Mixes = s.mixes
+	}
+	room, err := s.mostRoom(shape)
+	if err != nil {
+		return trial{}, err
+	}
+	packed := f.guide().Pack(shape, room)
+	figures := packed.Figures()
+	packed.Shape = sized(shape, figures, room)
+	plan, _, err := s.lay(s.Model, s.encoding(&packed.Placement))
+	if err != nil {
+		return trial{}, err
+	}
+	t := s.trial(packed, figures)
+	t.Stages, t.TCAMBlocks, t.SRAMBlocks = plan.Stages, plan.TCAMBlocks, plan.SRAMBlocks
+	return t, nil
+}
+
+func (s *layerSearch) encoding(placement *layers.Placement) *layers.Encoding {
+	return &layers.Encoding{Placement: placement, Prefix: treePrefix}
+}
+
+// trial trims a packing to the rule budget and scores it.
+func (s *layerSearch) trial(packed *packing.Packing, figures packing.Figures) trial {
+	t := trial{layers: len(packed.Layers), whole: figures.Splits == s.source.Splits(), trimmed: figures.Entries > s.rules()}
+	if t.trimmed {
+		packed.Trim(s.rules())
+		figures = packed.Figures()
+	}
+	nanoseconds, looping := latency(1), 0.0
+	for round, share := range figures.RoundShares[1:] {
+		nanoseconds, looping = nanoseconds+share*(latency(round+2)-latency(1)), looping+share
+	}
+	t.Summary = s.scored(figures.Tally, nanoseconds)
+	t.Encoding, t.Bit, t.Rounds, t.LoopShare = packed.Name(), packed.Bit(s.Model.Features), len(figures.RoundShares), looping
+	t.Depth, t.Leaves, t.Entries = figures.Depth, figures.Splits+1, figures.Entries
+	t.core = func() (*model.Model, compiler.Part) {
+		return s.withTree(packed.Pruned()), s.encoding(&packed.Placement)
+	}
+	return t
+}
+
+// shortlist keeps the best trial, and the best of each other make.
+func shortlist(trials []trial) (drafts []draft) {
+	const most = 6
+	slices.SortStableFunc(trials, func(a, b trial) int { return betterFirst(a.Summary, b.Summary) })
+	for _, t := range trials {
+		sameMake := func(d draft) bool {
+			return d.Encoding == t.Encoding && d.Bit == t.Bit && d.Rounds == t.Rounds && (d.Stages == t.Stages || len(drafts) > 1)
+		}
+		if len(drafts) < most && !slices.ContainsFunc(drafts, sameMake) {
+			drafts = append(drafts, t.draft)
+		}
+	}
+	return drafts
+}

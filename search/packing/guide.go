@@ -1,0 +1,81 @@
+package packing
+
+import (
+	"math"
+
+	"coppice/compiler/layers"
+)
+
+// Waste is the most entries that a cluster of comparators may take for each of its ways out.
+// A cluster that tests several features has an entry for every combination of their intervals.
+type Waste float64
+
+// The two ways to pack.
+const (
+	// Deep takes packets far in each stage.
+	Deep Waste = 10
+	// Lean takes few entries.
+	Lean Waste = 1.5
+)
+
+// Guide knows how many Compare layers each sub-tree needs. It is only read, so packings can share it.
+type Guide struct {
+	*Source
+	mixer layers.Mixer
+	waste Waste
+	need  []int16
+}
+
+// endless is the need of a sub-tree that comparators cannot finish.
+const endless = math.MaxInt16
+
+// Guide packs the tree from the leaves up: a split joins the clusters of its
+// neediest children if they fit together, and otherwise starts a layer above them.
+func (s *Source) Guide(mixes [][]int, waste Waste) *Guide {
+	g := &Guide{Source: s, mixer: layers.NewMixer(mixes, len(s.features)), waste: waste, need: make([]int16, len(s.tree.Nodes))}
+	if s.wanted[0] {
+		g.measure(0, new(layers.Tests))
+	}
+	return g
+}
+
+func (g *Guide) allows(tests *layers.Tests) bool {
+	_, ok := g.mixer.Mix(tests)
+	return ok && float64(tests.Outcomes()) <= float64(g.waste)*float64(tests.Len()+1)
+}
+
+// measure sets a wanted split's need, and fills the empty set with its cluster's tests.
+func (g *Guide) measure(at int32, tests *layers.Tests) {
+	node := g.tree.Nodes[at]
+	var right layers.Tests
+	if g.wanted[node.Left] {
+		g.measure(node.Left, tests)
+	}
+	if g.wanted[node.Right] {
+		g.measure(node.Right, &right)
+	}
+	need := max(1, g.need[node.Left], g.need[node.Right])
+	if g.need[node.Left] < need {
+		*tests = layers.Tests{}
+	}
+	if (g.need[node.Right] < need || tests.Merge(&right)) && tests.Add(node) && g.allows(tests) {
+		g.need[at] = need
+		return
+	}
+	*tests = layers.Tests{}
+	if tests.Add(node); g.allows(tests) && need < endless {
+		g.need[at] = need + 1
+	} else {
+		g.need[at] = endless
+	}
+}
+
+// Above counts the splits that so many Compare layers cannot take, and that a first layer therefore must.
+func (g *Guide) Above(compareLayers int) (splits int) {
+	for _, at := range g.byTotal {
+		if int(g.need[at]) > compareLayers {
+			splits++
+		}
+	}
+	return splits
+}

@@ -1,0 +1,191 @@
+package packing
+
+import (
+	"slices"
+	"sort"
+
+	"coppice/compiler/layers"
+	"coppice/model"
+)
+
+// Packing is a pruning of the tree, laid into a shape.
+type Packing struct {
+	layers.Placement
+	source *Source
+	// costs holds the entries that each placed split added.
+	costs []float32
+}
+
+// packer fills one step after another, from the root down.
+type packer struct {
+	*Guide
+	*Packing
+	// cluster holds, for a split that the present step can take, its cluster's index plus one.
+	cluster []int32
+	roots   []int32
+	step    int
+	// after is the number of steps after this one, and comparing that of Compare steps among them.
+	after, comparing int
+}
+
+// Pack places as much of the tree as the shape's layers take, if one bank of each has room for so many entries.
+func (g *Guide) Pack(shape layers.Shape, room []int) *Packing {
+	size := len(g.tree.Nodes)
+	p := packer{Guide: g, roots: []int32{0}, cluster: make([]int32, size), Packing: &Packing{
+		source: g.Source, costs: make([]float32, size),
+		Placement: layers.Placement{
+			Shape: shape, Features: g.features, Tree: g.tree, Parents: g.parents,
+			Steps: slices.Repeat([]int16{layers.Cut}, size),
+		},
+	}}
+	room = slices.Clone(room)
+	steps := len(shape.Layers) * shape.Rounds
+	for step := 1; step < steps; step++ {
+		if shape.Layers[shape.Table(step)].Kind == layers.Compare {
+			p.comparing++
+		}
+	}
+	for ; p.step < steps && len(p.roots) > 0 && g.wanted[0]; p.step++ {
+		table, roundsLeft := shape.Table(p.step), shape.Rounds-p.step/len(shape.Layers)
+		p.after = steps - 1 - p.step
+		room[table] -= p.fill(shape.Layers[table], room[table]/roundsLeft)
+		p.advance()
+		if shape.Layers[shape.Table(p.step+1)].Kind == layers.Compare {
+			p.comparing--
+		}
+	}
+	p.dropUseless()
+	return p.Packing
+}
+
+// order is the order in which the step takes splits. Until the last step, what
+// matters is to get to the sub-trees that have the most to gain.
+func (p *packer) order() []int32 {
+	if p.after == 0 {
+		return p.byRate
+	}
+	return p.byTotal
+}
+
+// fill gives the step its splits and returns how many entries they take.
+func (p *packer) fill(layer layers.Layer, room int) int {
+	p.open(room)
+	if layer.Kind == layers.Compare {
+		return p.fillCompare(room)
+	}
+	return p.fillTernary(layer, room)
+}
+
+// open starts the step's clusters. If just passing them all on would fill the table, the lesser ones are given up.
+func (p *packer) open(room int) {
+	for _, root := range p.roots {
+		p.cluster[root] = 1
+	}
+	if most := min(max(room/2, min(room, 1)), layers.MaxStates/p.Rounds-1); len(p.roots) > most {
+		p.roots = p.roots[:0]
+		for _, at := range p.order() {
+			if p.cluster[at] > 0 && len(p.roots) < most {
+				p.roots = append(p.roots, at)
+			}
+			p.cluster[at] = 0
+		}
+	}
+	for i, root := range p.roots {
+		p.cluster[root] = int32(i) + 1
+	}
+}
+
+// take gives a split to the present step, which can then take its children.
+func (p *packer) take(at int32) {
+	node := p.tree.Nodes[at]
+	p.Steps[at] = int16(p.step)
+	p.cluster[node.Left], p.cluster[node.Right], p.cluster[at] = p.cluster[at], p.cluster[at], 0
+}
+
+// advance makes the wanted splits just below the present step the next one's roots.
+func (p *packer) advance() {
+	var next []int32
+	for _, root := range p.roots {
+		p.Exits(root, p.step, func(exit int32) {
+			if p.wanted[exit] {
+				next = append(next, exit)
+			}
+		})
+	}
+	p.roots = next
+	clear(p.cluster)
+}
+
+// fillCompare takes first the splits that spare their sub-tree a layer, then any that cost little.
+func (p *packer) fillCompare(room int) (rows int) {
+	const cheap = 2
+	clusters, rows := make([]layers.Tests, len(p.roots)), len(p.roots)
+	for _, needed := range []bool{true, false} {
+		for _, at := range p.order() {
+			if p.cluster[at] == 0 {
+				continue
+			}
+			index := p.cluster[at] - 1
+			if needed && int(p.need[at]) < min(p.comparing+1, int(p.need[p.roots[index]])) {
+				continue
+			}
+			grown := clusters[index]
+			if !grown.Add(p.tree.Nodes[at]) || !p.allows(&grown) {
+				p.cluster[at] = 0
+				continue
+			}
+			if added := grown.Outcomes() - clusters[index].Outcomes(); rows+added <= room && (needed || added <= cheap) {
+				clusters[index], rows, p.costs[at] = grown, rows+added, max(float32(added), 0.5)
+				p.take(at)
+			}
+		}
+	}
+	return rows
+}
+
+// fillTernary takes only splits that the Compare layers after it could not, since TCAM is dear.
+func (p *packer) fillTernary(layer layers.Layer, room int) (rows int) {
+	var taken []int32
+	admits := admitter(layer, len(p.features))
+	for _, at := range p.order() {
+		if p.cluster[at] > 0 && int(p.need[at]) > p.comparing && len(taken) < room && admits(p.tree.Nodes[at]) {
+			p.take(at)
+			taken = append(taken, at)
+		}
+	}
+	sequence := p.sequence(taken)
+	rowsOf := func(count int) int {
+		sequence.keep(count)
+		rows, _ := p.Rows(p.step, p.roots, room)
+		return rows
+	}
+	if rows = rowsOf(len(taken)); rows > room {
+		// The last few splits are not worth a longer search.
+		stride := 1 + len(taken)/64
+		strides := sort.Search(len(taken)/stride, func(i int) bool { return rowsOf((i+1)*stride) > room })
+		rows = rowsOf(strides * stride)
+	}
+	for _, at := range taken[:sequence.kept] {
+		p.costs[at] = max(1, float32(rows-len(p.roots))/float32(sequence.kept))
+	}
+	return rows
+}
+
+// admitter returns a function that tells whether a layer can test one more split.
+func admitter(layer layers.Layer, features int) func(model.Node) bool {
+	places, marked := make([]int, features), make([][]uint32, features)
+	for i, feature := range layer.Features {
+		places[feature] = i + 1
+	}
+	return func(node model.Node) bool {
+		place, thresholds := places[node.Feature], &marked[node.Feature]
+		if place == 0 || layer.Kind != layers.Marks || slices.Contains(*thresholds, node.Threshold) {
+			return place > 0
+		}
+		if len(*thresholds) == layer.Marks[place-1] {
+			return false
+		}
+		*thresholds = append(*thresholds, node.Threshold)
+		return true
+	}
+}
