@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"coppice/compiler/program"
+	"coppice/model"
 	"coppice/resources"
 )
 
@@ -19,10 +20,12 @@ const (
 	Recirculate Hook = "RECIRCULATE"
 	Shims       Hook = "SHIMS"
 	Digest      Hook = "DIGEST"
+	// QueueDepth says that the host supplies that source, which no header holds.
+	QueueDepth Hook = "QUEUE_DEPTH"
 )
 
-// AllHooks are those of the built-in host.
-var AllHooks = []Hook{Resubmit, Recirculate, Shims, Digest}
+// AllHooks lists every Hook.
+var AllHooks = []Hook{Resubmit, Recirculate, Shims, Digest, QueueDepth}
 
 var (
 	hookLine = regexp.MustCompile(`(?m)^\x{feff}?[ \t]*#[ \t]*define[ \t]+COPPICE_HOOK_(\w+)`)
@@ -75,6 +78,9 @@ func needs(p *program.Program, layout *resources.Layout) []Hook {
 	}
 	if len(p.Digest) > 0 && p.Has(program.SendDigest) {
 		hooks = append(hooks, Digest)
+	}
+	if p.Reads(model.QueueDepth) {
+		hooks = append(hooks, QueueDepth)
 	}
 	return hooks
 }

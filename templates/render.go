@@ -108,7 +108,7 @@ func (v *view) checkHost() error {
 	switch {
 	case v.Guest && slices.ContainsFunc(v.Steps, func(s program.Step) bool { return s.Host }):
 		return errors.New("the program was planned for the built-in host, and cannot be a guest of another")
-	case !v.Guest && v.Tofino() && v.Uses(model.QueueDepth):
+	case !v.Guest && v.Tofino() && v.Reads(model.QueueDepth):
 		return fmt.Errorf("on Tofino only an operator's host program can supply the feature %s", model.QueueDepth)
 	}
 	return nil

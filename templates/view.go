@@ -33,14 +33,9 @@ var builtInFields = []program.Field{{Name: program.Forward, Bits: 1}, {Name: pro
 
 func (v *view) Tofino() bool { return v.Arch != V1Model }
 
-// Uses reports whether the host must supply a source.
-func (v *view) Uses(source model.Source) bool {
-	return slices.ContainsFunc(v.Fields, func(f program.Field) bool { return f.Source == source })
-}
-
 // Late reports whether the host supplies a source in its control, not in its parser.
 func (v *view) Late(source model.Source) bool {
-	return v.Uses(source) && v.Tofino() && resources.LateSource(v.Program, source)
+	return v.Reads(source) && v.Tofino() && resources.LateSource(v.Program, source)
 }
 
 // Supply is the parser's statements for those of the given sources that the program uses.
@@ -48,7 +43,7 @@ func (v *view) Late(source model.Source) bool {
 func (v *view) Supply(pairs ...string) string {
 	var text strings.Builder
 	for _, pair := range pairs {
-		if name, value, _ := strings.Cut(pair, "="); v.Uses(model.Source(name)) && !v.Late(model.Source(name)) {
+		if name, value, _ := strings.Cut(pair, "="); v.Reads(model.Source(name)) && !v.Late(model.Source(name)) {
 			text.WriteString("\n        meta.packet." + name + " = " + value + ";")
 		}
 	}

@@ -10,6 +10,8 @@ import (
 	"encoding/hex"
 	"errors"
 	"fmt"
+	"os"
+	"path/filepath"
 	"time"
 
 	"coppice/compiler/program"
@@ -130,12 +132,21 @@ func (c *Compiler) key(ctx context.Context, work *workspace) (string, error) {
 	}
 	source := work.source
 	if work.Host != "" {
-		if source, err = c.run(ctx, work.dir, append(work.arguments(), "-E")...); err != nil {
+		if source, err = c.preprocess(ctx, work); err != nil {
 			return "", err
 		}
 	}
-	sum := sha256.Sum256(fmt.Appendf(nil, "%d %q %q %s", cacheFormat, version, work.arguments(), source))
+	sum := sha256.Sum256(fmt.Appendf(nil, "%d %q %q %q %s", cacheFormat, version, work.arguments(), work.source, source))
 	return hex.EncodeToString(sum[:]), nil
+}
+
+// preprocess returns the whole source. The Tofino driver prints it, and BMv2's leaves it in a file.
+func (c *Compiler) preprocess(ctx context.Context, work *workspace) ([]byte, error) {
+	printed, err := c.run(ctx, work.dir, append(work.arguments(), "-E")...)
+	if err != nil || work.arch != templates.V1Model {
+		return printed, err
+	}
+	return os.ReadFile(filepath.Join(work.dir, outputDir, mainFile+"i"))
 }
 
 func (c *Compiler) compile(ctx context.Context, work *workspace) (map[string][]byte, error) {

@@ -1,6 +1,10 @@
 package program
 
-import "slices"
+import (
+	"slices"
+
+	"coppice/model"
+)
 
 // FieldIndex is the place of a field in Fields, or -1.
 func (p *Program) FieldIndex(name string) int {
@@ -41,4 +45,9 @@ func (p *Program) Access(name string) (*Register, *RegisterAccess) {
 		}
 	}
 	return nil, nil
+}
+
+// Reads reports whether the host must supply a source.
+func (p *Program) Reads(source model.Source) bool {
+	return slices.ContainsFunc(p.Fields, func(f Field) bool { return f.Source == source })
 }
