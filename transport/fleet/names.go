@@ -7,6 +7,7 @@ package fleet
 import (
 	"cmp"
 	"fmt"
+	"net/url"
 	"regexp"
 	"strings"
 	"unicode/utf8"
@@ -42,6 +43,15 @@ func Token(name string) string {
 		}
 	}
 	return token.String()
+}
+
+// nameOf undoes Token.
+func nameOf(token string) string {
+	name, err := url.PathUnescape(strings.ReplaceAll(token, "=", "%"))
+	if err != nil {
+		return token
+	}
+	return name
 }
 
 // namespace is a fleet's name, from which those of its streams and subjects follow.

@@ -1,0 +1,123 @@
+package rollout
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"coppice/resources"
+	"coppice/transport/fleet"
+)
+
+// Release removes a target's own assignment, so that its switches follow the next rule that matches.
+func (s *Session) Release(ctx context.Context, target fleet.Target) (Outcomes, error) {
+	rules := s.seen.Assignments.Without(target)
+	if sameJSON(rules, s.seen.Assignments) {
+		return nil, fmt.Errorf("%q has no assignment of its own", target)
+	}
+	if err := s.checkIdle(s.Members(target)); err != nil {
+		return nil, err
+	}
+	return s.replaceRules(ctx, "release "+target.String(), rules, s.seen.Generation)
+}
+
+// Rollback restores the assignments of a generation. Zero undoes the last
+// push, and again the one before. Limits stay as they are.
+func (s *Session) Rollback(ctx context.Context, generation uint64) (Outcomes, error) {
+	if generation = cmp.Or(generation, s.seen.Undo); generation == 0 && s.seen.Rollout != nil {
+		return s.replaceRules(ctx, "roll back to no assignments", nil, 0)
+	}
+	if generation == 0 {
+		return nil, errors.New("there is no earlier push to go back to; coppice unassign takes a model away")
+	}
+	history, err := s.operator.History(ctx)
+	if err != nil {
+		return nil, err
+	}
+	i := slices.IndexFunc(history, func(r fleet.Record) bool { return r.Generation == generation && r.Verified })
+	if i < 0 {
+		return nil, fmt.Errorf("the history has no generation %d that a trusted key signed; see coppice history", generation)
+	}
+	for _, rule := range history[i].Assignments {
+		if assignment := rule.Value; assignment.HasModel() {
+			for _, blob := range append([]fleet.Blob{assignment.Model}, assignment.Programs...) {
+				if _, err := s.operator.Download(ctx, blob); err != nil {
+					return nil, fmt.Errorf("%q is no longer on the server, so push it again: %w", assignment.ModelName, err)
+				}
+			}
+		}
+	}
+	return s.replaceRules(ctx, fmt.Sprintf("roll back to generation %d", generation), history[i].Assignments, history[i].Undo)
+}
+
+// replaceRules stores other assignments and waits for the switches that they change.
+func (s *Session) replaceRules(ctx context.Context, summary string, rules fleet.Rules[fleet.Assignment], undo uint64) (Outcomes, error) {
+	before := s.seen
+	err := s.reassign(ctx, summary, func(next *fleet.Instruction, _ uint64) {
+		next.Assignments, next.Rollout, next.Undo = rules, nil, undo
+	})
+	if err != nil {
+		return nil, err
+	}
+	return s.wait(ctx, slices.DeleteFunc(s.roster.Members(), func(m fleet.Member) bool {
+		return before.For(m.Switch, m.Labels, fleet.Desired{}).Assignment.Generation ==
+			s.seen.For(m.Switch, m.Labels, fleet.Desired{}).Assignment.Generation
+	}), 0)
+}
+
+// SetLimits changes the limits of a target's own rule. A nil change removes the rule.
+func (s *Session) SetLimits(ctx context.Context, target fleet.Target, summary string, change func(*resources.Budget)) (Outcomes, error) {
+	err := s.commit(ctx, summary, func(next *fleet.Instruction, _ uint64) error {
+		if !sameJSON(next.Limits, s.seen.Limits) {
+			return fmt.Errorf("%w: the limits changed while this command ran; see coppice history", ErrConflict)
+		}
+		if change == nil {
+			next.Limits = next.Limits.Without(target)
+			return nil
+		}
+		for _, group := range s.byLimits(target) {
+			group.Value.Generation = next.Generation
+			change(&group.Value.Budget)
+			if err := group.Value.Validate(); err != nil {
+				return err
+			}
+			next.Limits = next.Limits.With(group.Target, group.Value)
+		}
+		return nil
+	})
+	if err != nil {
+		return nil, err
+	}
+	return s.wait(ctx, s.Members(target), 0)
+}
+
+// byLimits splits a target by the limits that now hold for it, so that a change
+// of one figure does not lift the others.
+func (s *Session) byLimits(target fleet.Target) fleet.Rules[fleet.Limits] {
+	holding := func(name string, labels map[string]string) fleet.Limits {
+		return s.seen.For(name, labels, fleet.Desired{}).Limits
+	}
+	if len(target.Switches) == 0 {
+		return fleet.Rules[fleet.Limits]{{Target: target, Value: holding("", target.Labels)}}
+	}
+	var groups fleet.Rules[fleet.Limits]
+	for _, member := range s.Members(target) {
+		limits := holding(member.Switch, member.Labels)
+		i := slices.IndexFunc(groups, func(group fleet.Rule[fleet.Limits]) bool { return sameJSON(group.Value, limits) })
+		if i < 0 {
+			i, groups = len(groups), append(groups, fleet.Rule[fleet.Limits]{Value: limits})
+		}
+		groups[i].Target.Switches = append(groups[i].Target.Switches, member.Switch)
+	}
+	return groups
+}
+
+// Resign stores the same rules under the operator's own key, as the step that ends a key's rotation.
+func (s *Session) Resign(ctx context.Context) (Outcomes, error) {
+	if err := s.commit(ctx, "sign again", func(*fleet.Instruction, uint64) error { return nil }); err != nil {
+		return nil, err
+	}
+	return s.wait(ctx, s.roster.Members(), 0)
+}
