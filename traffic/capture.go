@@ -12,7 +12,7 @@ import (
 	"github.com/gopacket/gopacket/layers"
 	"github.com/gopacket/gopacket/pcapgo"
 
-	"coppice/model"
+	"coppice/traffic/packet"
 )
 
 // ErrCutOff means that a capture ends inside a packet. The packets before it are sound.
@@ -25,7 +25,7 @@ type Packet struct {
 }
 
 // Ticks is the packet's time as a switch has it in model.Time.
-func (p Packet) Ticks() uint32 { return uint32(p.Time.UnixNano() / int64(model.Tick)) }
+func (p Packet) Ticks() uint32 { return packet.Ticks(p.Time.UnixNano()) }
 
 // Packets yields the packets of a pcap or pcapng file, gzip or not. Linux cooked
 // and raw IP packets are given an Ethernet header. A Frame is valid only until

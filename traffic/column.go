@@ -48,6 +48,22 @@ func (c *column) makeReal() {
 	c.whole = nil
 }
 
+func (c *column) finiteRange() [2]float64 {
+	if c.real == nil {
+		return [2]float64{float64(slices.Min(c.whole)), float64(slices.Max(c.whole))}
+	}
+	low, high := math.MaxFloat64, -math.MaxFloat64
+	for _, value := range c.real {
+		if !math.IsInf(value, 0) {
+			low, high = min(low, value), max(high, value)
+		}
+	}
+	if low > high {
+		return [2]float64{}
+	}
+	return [2]float64{low, high}
+}
+
 // fit gives a carried feature its width and, unless it holds whole numbers of up to 16 bits, its scale.
 func (c *column) fit(feature *model.Feature) {
 	if c.real == nil {

@@ -21,6 +21,9 @@ type Dataset struct {
 	Labels [][]int16
 	// Files and Groups number each row's capture and flow, from 0. Both are nil for tables.
 	Files, Groups []int32
+	FileNames     []string
+	// Ranges holds each feature's least and greatest finite value in tables, before scaling. It is nil for captures.
+	Ranges [][2]float64
 
 	Packets model.Packets
 	// Flow is set if the features are statistics of flows.
@@ -29,6 +32,10 @@ type Dataset struct {
 	Flows []FlowRecord
 	// ShortFlows counts the flows that ended before they could be judged, and so have no row.
 	ShortFlows int
+	// FirstPackets has a row for each measured packet of every flow, short or not,
+	// if a fallback tree needs them. Deciding lists its rows that complete a flow's statistics.
+	FirstPackets *Dataset
+	Deciding     []int32
 
 	// Notes tells the user what was left out or filled in.
 	Notes []string
@@ -46,9 +53,26 @@ func (d *Dataset) Row(index int, buffer []uint32) []uint32 {
 	return buffer
 }
 
-// NewModel returns a model of the data's features and tasks, for a trainer to complete.
+// NewModel returns a model of the data's features, tasks and baseline, for a trainer to complete.
 func (d *Dataset) NewModel() *model.Model {
-	return &model.Model{Packets: d.Packets, Features: slices.Clone(d.Features), Tasks: slices.Clone(d.Tasks), Flow: d.Flow}
+	return &model.Model{
+		Packets: d.Packets, Features: slices.Clone(d.Features), Tasks: slices.Clone(d.Tasks), Flow: d.Flow,
+		Baseline: model.NewBaseline(d.Features, d.complete().Columns),
+	}
+}
+
+// complete leaves out the flows that ended between an early verdict and their last measured packet.
+func (d *Dataset) complete() *Dataset {
+	if d.Flows == nil || d.Flow.Early == 0 {
+		return d
+	}
+	var rows []int32
+	for row, flow := range d.Flows {
+		if flow.Packets >= int64(d.Flow.Packets) {
+			rows = append(rows, int32(row))
+		}
+	}
+	return d.Subset(rows)
 }
 
 // Subset copies the given rows.

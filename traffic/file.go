@@ -131,3 +131,9 @@ func filesUnder(root string) ([]string, error) {
 	})
 	return found, err
 }
+
+// AreCaptures reports whether files and folders hold captures rather than tables.
+func AreCaptures(paths []string) (bool, error) {
+	found, err := findInputs(paths)
+	return found.captures, err
+}

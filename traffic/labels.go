@@ -19,7 +19,6 @@ type labeller struct {
 	classes []string
 	byKey   map[string]int16
 	byCell  map[string]int16
-	rows    []int16
 }
 
 func newLabeller(task model.Task) *labeller {
@@ -65,7 +64,20 @@ func (l *labeller) classOf(cell string) (int16, error) {
 	return class, nil
 }
 
-// finish adds the task to the data, with its new classes in order.
+// classes appends the labels of a table's row to buffer[:0].
+func (t *table) classes(row []string, places []int, labellers []*labeller, buffer []int16) ([]int16, error) {
+	buffer = buffer[:0]
+	for i, l := range labellers {
+		class, err := l.classOf(row[places[i]])
+		if err != nil {
+			return nil, fmt.Errorf("%s: %w", t.place(places[i]), err)
+		}
+		buffer = append(buffer, class)
+	}
+	return buffer, nil
+}
+
+// finish adds the task to the data, and puts its new classes in order.
 func (l *labeller) finish(d *Dataset) {
 	sorted := slices.Clone(l.classes)
 	slices.SortFunc(sorted[l.known:], compareClasses)
@@ -73,21 +85,30 @@ func (l *labeller) finish(d *Dataset) {
 	for class, name := range l.classes {
 		places[class] = int16(slices.Index(sorted, name))
 	}
-	missing := 0
-	for row, class := range l.rows {
-		if class == Missing {
-			missing++
-		} else {
-			l.rows[row] = places[class]
-		}
+	task := model.Task{Name: l.task, Classes: sorted}
+	if d.FirstPackets != nil {
+		d.FirstPackets.addTask(task, places)
 	}
-	if missing > 0 {
+	if missing := d.addTask(task, places); missing > 0 {
 		d.note("%d rows have no label %q", missing, l.task)
 	}
 	if l.known > 0 && len(sorted) > l.known {
 		d.note("the model has no class for the labels %.40q; it has %.40q", sorted[l.known:], sorted[:l.known])
 	}
-	d.Tasks, d.Labels = append(d.Tasks, model.Task{Name: l.task, Classes: sorted}), append(d.Labels, l.rows)
+}
+
+// addTask moves the task's labels to their classes' places, and counts the missing ones.
+func (d *Dataset) addTask(task model.Task, places []int16) (missing int) {
+	labels := d.Labels[len(d.Tasks)]
+	d.Tasks = append(d.Tasks, task)
+	for row, class := range labels {
+		if class == Missing {
+			missing++
+		} else {
+			labels[row] = places[class]
+		}
+	}
+	return missing
 }
 
 // compareClasses puts numbers in their order, and harmless traffic first: of two classes, scores are those of the second.

@@ -35,6 +35,8 @@ type Selection struct {
 	Mapping  Mapping
 	// Flow makes each row a flow rather than a packet, and lets features be statistics.
 	Flow *model.Flow
+	// Fallback asks for the FirstPackets of captures too, with the usual features of packets.
+	Fallback bool
 }
 
 // Mapping ties foreign feature names to a header source, a flow statistic or Carried.
@@ -86,7 +88,7 @@ func unknownFeature(name string) error {
 }
 
 // The features taken from captures unless others are named. They leave out
-// addresses and the client's port, which tell hosts apart rather than traffic.
+// addresses, which tell hosts apart rather than traffic.
 var (
 	UsualPacketFeatures = []string{
 		"ip_length", "protocol", "dont_fragment", "ttl", "src_port", "dst_port", "tcp_syn", "tcp_rst", "tcp_window",
@@ -107,6 +109,12 @@ func Read(input Input, selection Selection) (*Dataset, error) {
 	if err := d.selectFeatures(files, input.Labels, selection); err != nil {
 		return nil, err
 	}
+	if selection.Fallback && d.Flow != nil {
+		d.FirstPackets = &Dataset{Packets: d.Packets}
+		if err := d.FirstPackets.selectFeatures(files, nil, Selection{Features: UsualPacketFeatures}); err != nil {
+			return nil, err
+		}
+	}
 	return d, d.read(files, input, make([]model.Task, len(input.Labels)))
 }
 
@@ -122,6 +130,9 @@ func ReadFor(m *model.Model, input Input) (*Dataset, error) {
 		return nil, fmt.Errorf("%d labels are named, but the model has %d tasks", len(input.Labels), len(m.Tasks))
 	}
 	d := &Dataset{Features: slices.Clone(m.Features), Packets: m.Packets, Flow: m.Flow, Notes: files.notes}
+	if m.Fallback != nil {
+		d.FirstPackets = &Dataset{Features: d.Features, Packets: d.Packets}
+	}
 	return d, d.read(files, input, m.Tasks)
 }
 
@@ -184,10 +195,11 @@ func (d *Dataset) selectFeatures(files inputs, labels []string, selection Select
 }
 
 func (d *Dataset) selectFeature(name string, mapping Mapping, captures bool) (model.Feature, error) {
-	if captures && len(mapping) == 0 {
-		mapping = Mapping{name: name} // a capture has nothing but what a switch measures
-	}
 	feature, err := mapping.Feature(name, d.Flow != nil)
+	if err == nil && captures && feature.Carried() {
+		// A capture has nothing but what a switch measures.
+		feature, err = Mapping{name: name}.Feature(name, d.Flow != nil)
+	}
 	if err == nil && d.Flow != nil && feature.Header != "" {
 		// A flow's verdict must not change from packet to packet.
 		first := model.Statistic{Of: model.Quantity(feature.Header), Take: model.At, Packet: 1}

@@ -64,6 +64,8 @@ func (t *table) mostlyNumbers(column int) bool {
 }
 
 func (d *Dataset) readTables(paths []string, labellers []*labeller) error {
+	d.FirstPackets = nil
+	d.makeColumns(len(labellers))
 	columns := make([]column, len(d.Features))
 	for _, path := range paths {
 		if err := d.readTable(path, columns, labellers); err != nil {
@@ -73,7 +75,7 @@ func (d *Dataset) readTables(paths []string, labellers []*labeller) error {
 	if len(columns[0].whole)+len(columns[0].real) == 0 {
 		return fmt.Errorf("%s has no rows under its header", strings.Join(paths, ", "))
 	}
-	d.Columns = make([][]uint32, len(columns))
+	d.Ranges = make([][2]float64, len(columns))
 	var group errgroup.Group
 	group.SetLimit(runtime.GOMAXPROCS(0))
 	for i := range columns {
@@ -85,6 +87,7 @@ func (d *Dataset) readTables(paths []string, labellers []*labeller) error {
 			d.note("column %q: %d infinite cells count as its lowest or highest value", feature.Name, c.infinite)
 		}
 		group.Go(func() error {
+			d.Ranges[i] = c.finiteRange()
 			if feature.Bits == 0 {
 				c.fit(feature)
 			}
@@ -115,7 +118,8 @@ func (d *Dataset) readTable(path string, columns []column, labellers []*labeller
 	if err != nil {
 		return err
 	}
-	err = t.eachRow(func(row []string) error {
+	var classes []int16
+	err = t.eachRow(func(row []string) (err error) {
 		for i := range columns {
 			value, err := t.featureValue(row, places[i], &d.Features[i])
 			if err != nil {
@@ -123,14 +127,11 @@ func (d *Dataset) readTable(path string, columns []column, labellers []*labeller
 			}
 			columns[i].add(value)
 		}
-		for i, l := range labellers {
-			class, err := l.classOf(row[places[len(columns)+i]])
-			if err != nil {
-				return fmt.Errorf("%s: %w", t.place(places[len(columns)+i]), err)
-			}
-			l.rows = append(l.rows, class)
+		classes, err = t.classes(row, places[len(columns):], labellers, classes)
+		for task, class := range classes {
+			d.Labels[task] = append(d.Labels[task], class)
 		}
-		return nil
+		return err
 	})
 	if t.repeated > 0 {
 		d.note("%s: left out %d rows that repeat the header", path, t.repeated)
