@@ -23,8 +23,8 @@ type Sampler struct {
 	// Features holds the field of each feature, and Key the sources that tell flows apart. Declare sets them.
 	Features []string       `json:"features"`
 	Key      []model.Source `json:"key,omitempty"`
-
-	room int
+	// Room is how many bytes of the digest the features leave for the key.
+	Room int `json:"room"`
 }
 
 // NewSampler returns a sampler for a chip, or false if the features overflow its digest.
@@ -38,7 +38,7 @@ func NewSampler(m *model.Model, chip resources.ChipName) (Sampler, bool) {
 	for _, feature := range m.Features {
 		room -= model.WordBits(feature.Bits) / 8
 	}
-	return Sampler{room: room}, room >= 0
+	return Sampler{Room: room}, room >= 0
 }
 
 const classBytes = 2
@@ -54,11 +54,12 @@ func (s Sampler) Declare(b *compiler.Builder) {
 			digest = append(digest, field)
 		}
 	}
+	s.Features = make([]string, len(b.Model.Features))
 	for feature := range b.Model.Features {
-		s.Features = append(s.Features, b.Feature(feature))
+		s.Features[feature] = b.Feature(feature)
 		include(s.Features[feature])
 	}
-	s.Key = flowKey(b.Model.Packets, s.Features, s.room)
+	s.Key = flowKey(b.Model.Packets, s.Features, s.Room)
 	for _, source := range s.Key {
 		include(b.Source(source))
 	}
