@@ -31,7 +31,6 @@ type Resource string
 // The resources. Operations means that the chip cannot do something at any size.
 const (
 	Stages        Resource = "stages"
-	Rounds        Resource = "rounds"
 	TCAM          Resource = "TCAM blocks"
 	SRAM          Resource = "SRAM blocks"
 	MapRAMs       Resource = "map RAMs"
