@@ -25,6 +25,9 @@ type Settings struct {
 	Exempt []netip.Prefix `json:"exempt,omitempty" toml:"exempt"`
 	// FeaturePorts lists the ports on which a feature header is believed.
 	FeaturePorts []uint32 `json:"feature_ports,omitempty" toml:"feature_ports"`
+	// FabricPorts lists the ports to the other switches of a placement, and MTU is the IP MTU of their links, 1500 if zero.
+	FabricPorts []uint32 `json:"fabric_ports,omitempty" toml:"fabric_ports"`
+	MTU         int      `json:"mtu,omitempty" toml:"mtu"`
 	// PortMap gives the built-in host's egress port for each ingress port.
 	PortMap map[uint32]uint32 `json:"port_map,omitempty" toml:"-"`
 	// EchoPorts lists ports whose packets the built-in host sends back with their verdicts.
@@ -58,7 +61,7 @@ func (s Settings) Validate(m *model.Model) error {
 	if i := slices.IndexFunc(s.Exempt, func(p netip.Prefix) bool { return !p.IsValid() }); i >= 0 {
 		return fmt.Errorf("exempt prefix %d is empty", i+1)
 	}
-	ports := slices.Concat(s.FeaturePorts, s.EchoPorts, slices.Collect(maps.Keys(s.PortMap)), slices.Collect(maps.Values(s.PortMap)))
+	ports := slices.Concat(s.FeaturePorts, s.FabricPorts, s.EchoPorts, slices.Collect(maps.Keys(s.PortMap)), slices.Collect(maps.Values(s.PortMap)))
 	if len(ports) > 0 && slices.Max(ports) > maxPort {
 		return fmt.Errorf("port %d is over the largest, %d", slices.Max(ports), maxPort)
 	}

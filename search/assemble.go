@@ -90,7 +90,8 @@ func (r Request) assembleHeld(m *model.Model, core compiler.Part) (*compiler.Pla
 	if _, ok := r.Shape.Shapes[histogram.Name]; ok {
 		watching = append(watching, histogram.Of(r.Shape, m))
 	}
-	if sampler, ok := histogram.SamplerOf(r.Shape); ok {
+	if _, ok := histogram.SamplerOf(r.Shape); ok {
+		sampler, _ := histogram.NewSampler(m, r.Budget.Chip)
 		watching = append(watching, sampler)
 	}
 	plan, _, err := r.lay(m, core, watching...)

@@ -18,13 +18,16 @@ const treePrefix = "tree"
 
 // family is the shapes of one make, with any number of layers.
 type family struct {
-	// first is the first layer, but for its size, and rest all later ones.
-	first, rest layers.Layer
-	guide       func() *packing.Guide
+	// first is the first layer, but for its size. The later ones cycle through rest.
+	first layers.Layer
+	rest  []layers.Layer
+	guide func() *packing.Guide
 	// mostLayers, if not zero, is the length past which other families do better.
 	mostLayers int
 	loops      bool
 }
+
+func (f family) compares() bool { return f.rest[0].Kind == layers.Compare }
 
 // layerSearch looks for the best chain of layers for one tree.
 type layerSearch struct {
@@ -60,27 +63,32 @@ func searchLayers(ctx context.Context, r Request) (*Result, error) {
 
 // families lists what to try, starting with the one most likely to hold the whole tree.
 func (s *layerSearch) families() ([]family, error) {
-	direct, err := s.directLayer(narrowKeyBytes)
+	narrow, err := s.directLayers(narrowKeyBytes)
 	if err != nil {
 		return nil, err
 	}
+	direct := narrow[0]
 	s.mixes = s.fittingMixes(direct)
 	guide := func(mixes [][]int, waste packing.Waste) func() *packing.Guide {
 		return sync.OnceValue(func() *packing.Guide { return s.source.Guide(mixes, waste) })
 	}
-	wide, _ := s.directLayer(wideKeyBytes)
-	onlyDirect := family{first: wide, rest: wide, guide: guide(nil, packing.Deep), loops: true}
-	if s.mixes == nil {
-		return []family{onlyDirect, {first: s.ranged(direct), rest: s.ranged(direct), guide: onlyDirect.guide}}, nil
+	wide, err := s.directLayers(wideKeyBytes)
+	if err != nil {
+		return nil, err
 	}
-	compare, deep, lean := layers.Layer{Kind: layers.Compare}, guide(s.mixes, packing.Deep), guide(s.mixes, packing.Lean)
+	onlyDirect := family{first: wide[0], rest: slices.Concat(wide[1:], wide[:1]), guide: guide(nil, packing.Deep), loops: true}
+	onlyRanges := family{first: s.ranged(direct), rest: []layers.Layer{s.ranged(direct)}, guide: onlyDirect.guide}
+	if s.mixes == nil {
+		return []family{onlyDirect, onlyRanges}, nil
+	}
+	compare, deep, lean := []layers.Layer{{Kind: layers.Compare}}, guide(s.mixes, packing.Deep), guide(s.mixes, packing.Lean)
 	if len(s.Model.Features) <= layers.MaxSlots {
 		onlyDirect.mostLayers, onlyDirect.loops = 2, false
 	}
 	return []family{
 		{first: direct, rest: compare, guide: deep, loops: true},
 		{first: direct, rest: compare, guide: lean, loops: true},
-		{first: s.ranged(direct), rest: s.ranged(direct), guide: onlyDirect.guide},
+		onlyRanges,
 		{first: s.marksLayer(direct), rest: compare, guide: deep, mostLayers: 3},
 		onlyDirect,
 	}, nil
@@ -90,7 +98,7 @@ func (s *layerSearch) families() ([]family, error) {
 // from the shortest on, for as long as one more layer saves more than it takes.
 func (s *layerSearch) smallestWhole(f family) (trials []trial) {
 	for count := 1; count < s.stages() && s.ctx.Err() == nil; count++ {
-		if f.rest.Kind == layers.Compare && f.guide().Above(count-1) > mostDirectSplits {
+		if f.compares() && f.guide().Above(count-1) > mostDirectSplits {
 			continue
 		}
 		t, err := s.try(f, count, 1)
@@ -144,8 +152,8 @@ func (s *layerSearch) tryAll(families []family, rounds int) []trial {
 // try packs the tree into a family's shape with all the memory that the budget
 // has, then cuts the shape down to what it needs, with headroom.
 func (s *layerSearch) try(f family, count, rounds int) (trial, error) {
-	shape := layers.Shape{Layers: append([]layers.Layer{f.first}, slices.Repeat([]layers.Layer{f.rest}, count-1)...), Rounds: rounds}
-	if count > 1 && f.rest.Kind == layers.Compare {
+	shape := layers.Shape{Layers: append([]layers.Layer{f.first}, slices.Repeat(f.rest, count)[:count-1]...), Rounds: rounds}
+	if count > 1 && f.compares() {
 		shape.Mixes = s.mixes
 	}
 	room, err := s.mostRoom(shape)

@@ -6,6 +6,7 @@ import (
 
 	"coppice/compiler/layers"
 	"coppice/compiler/program"
+	"coppice/model"
 	"coppice/resources"
 	"coppice/search/packing"
 )
@@ -47,23 +48,34 @@ func smallest(shape layers.Shape) layers.Shape {
 	return shape
 }
 
-// directLayer returns a Direct layer on the most valuable features that a key of
-// so many bytes holds, or on fewer if the budget does not hold that.
-func (s *layerSearch) directLayer(bytes int) (layers.Layer, error) {
-	var features []int
-	for _, feature := range s.source.Ranking() {
-		if width := (s.Model.Features[feature].Bits + 7) / 8; width <= bytes {
-			features, bytes = append(features, feature), bytes-width
+// directLayers shares out the features, the most valuable first, among Direct
+// layers with keys of so many bytes, or of fewer if the budget does not hold those.
+func (s *layerSearch) directLayers(bytes int) (direct []layers.Layer, err error) {
+	const widest = 4
+	for ; ; bytes = bytes * 3 / 4 {
+		direct = nil
+		for left := s.source.Ranking(); len(left) > 0; {
+			var features []int
+			features, left = fillKey(s.Model.Features, left, max(bytes, widest))
+			direct = append(direct, layers.Layer{Kind: layers.Direct, Features: features})
+		}
+		if _, _, err = s.layEmpty(smallest(layers.Shape{Layers: direct[:1], Rounds: 1})); err == nil || bytes <= widest {
+			return direct, err
 		}
 	}
-	for {
-		layer := layers.Layer{Kind: layers.Direct, Features: slices.Sorted(slices.Values(features))}
-		_, _, err := s.layEmpty(smallest(layers.Shape{Layers: []layers.Layer{layer}, Rounds: 1}))
-		if err == nil || len(features) == 1 {
-			return layer, err
+}
+
+// fillKey takes each candidate feature in turn that a key of so many bytes still holds.
+func fillKey(features []model.Feature, candidates []int, bytes int) (taken, left []int) {
+	for _, feature := range candidates {
+		if width := (features[feature].Bits + 7) / 8; width <= bytes {
+			taken, bytes = append(taken, feature), bytes-width
+		} else {
+			left = append(left, feature)
 		}
-		features = features[:len(features)*3/4]
 	}
+	slices.Sort(taken)
+	return taken, left
 }
 
 // ranged is a Direct layer with the bit threshold lowered to a byte.

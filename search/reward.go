@@ -89,6 +89,7 @@ func (r Request) choose(ctx context.Context, drafts []draft) (*Result, error) {
 		if plans[i], errs[i] = r.assemble(drafts[i].core()); errs[i] == nil {
 			summary := drafts[i].Summary
 			summary.Stages, summary.TCAMBlocks, summary.SRAMBlocks = plans[i].Stages, plans[i].TCAMBlocks, plans[i].SRAMBlocks
+			summary.Entries += r.fallbackEntries
 			plans[i].Summary = summary
 		}
 	})

@@ -9,6 +9,7 @@ import (
 	"math"
 
 	"coppice/compiler"
+	"coppice/compiler/layers"
 	"coppice/compiler/program"
 	"coppice/model"
 	"coppice/resources"
@@ -33,6 +34,10 @@ type Request struct {
 	Shape *program.Program
 	// Capacity caps one bank's entries in Shape's tables, by table name.
 	Capacity map[string]int
+
+	// fallback encodes the model's fallback tree, if it has one, in so many entries.
+	fallback        *layers.Encoding
+	fallbackEntries int
 }
 
 // Result is a search's outcome.
@@ -64,6 +69,9 @@ func Run(ctx context.Context, request Request) (*Result, error) {
 	}
 	if request.Paper && (request.Model.Tree == nil || request.Model.Flow != nil) {
 		return nil, errors.New("the paper's method is only for trees on per-packet features")
+	}
+	if request.Model.Fallback != nil {
+		request = request.withFallback()
 	}
 	result, err := request.search(ctx)
 	if errors.Is(err, ErrNoFit) && request.Shape == nil && request.Model.Tree != nil {

@@ -1,0 +1,58 @@
+package search_test
+
+import (
+	"fmt"
+	"testing"
+
+	"coppice/compiler"
+	"coppice/model/treetest"
+	"coppice/resources"
+	"coppice/search"
+	"coppice/templates"
+)
+
+// benchmarkAdapting times a search, and compiling its best plan to entries and P4.
+func benchmarkAdapting(b *testing.B, name string, request search.Request) {
+	b.Run(name, func(b *testing.B) {
+		b.ReportAllocs()
+		var plan *compiler.Plan
+		for b.Loop() {
+			plan = best(b, request)
+			if _, err := plan.Entries(0, compiler.Settings{}); err != nil {
+				b.Fatal(err)
+			}
+			if _, err := templates.Render(plan.Program, templates.TNA, templates.Options{}); err != nil {
+				b.Fatal(err)
+			}
+		}
+		b.ReportMetric(float64(plan.Leaves), "leaves")
+	})
+}
+
+func BenchmarkPaper(b *testing.B) {
+	m := dryadTree(b)
+	for _, stages := range []int{5, 8, 12} {
+		benchmarkAdapting(b, fmt.Sprint("stages=", stages), search.Request{Model: m, Budget: paperBudget(stages), Paper: true})
+	}
+}
+
+func BenchmarkDryadTree(b *testing.B) {
+	m := dryadTree(b)
+	for _, stages := range []int{3, 4, 5, 8, 12} {
+		benchmarkAdapting(b, fmt.Sprint("stages=", stages), search.Request{Model: m, Budget: resources.Budget{Stages: stages}})
+	}
+	benchmarkAdapting(b, "rules=2000", search.Request{Model: m, Budget: resources.Budget{Stages: 5, Rules: 2000}})
+	shape := best(b, search.Request{Model: m}).Program
+	benchmarkAdapting(b, "rules=2000,held", search.Request{Model: m, Budget: resources.Budget{Rules: 2000}, Shape: shape})
+}
+
+func BenchmarkGeneratedTree(b *testing.B) {
+	for _, leaves := range []int{500, 5000, 50000} {
+		m := treetest.Grow(7, treetest.Spec{Leaves: leaves, MaxDepth: 40})
+		for _, stages := range []int{5, 12} {
+			benchmarkAdapting(b, fmt.Sprintf("leaves=%d,stages=%d", leaves, stages), search.Request{Model: m, Budget: resources.Budget{Stages: stages}})
+		}
+	}
+	wide := treetest.Grow(7, treetest.Spec{Leaves: 5000, Classes: 10, Features: treetest.Carried(widths(23, 16)...)})
+	benchmarkAdapting(b, "features=23", search.Request{Model: wide})
+}
