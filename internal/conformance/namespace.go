@@ -3,7 +3,6 @@
 package conformance
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 	"net"
@@ -11,6 +10,8 @@ import (
 	"os/exec"
 	"path/filepath"
 	"runtime"
+	"slices"
+	"strings"
 	"syscall"
 	"testing"
 
@@ -87,7 +88,8 @@ func Start(t testing.TB, name string, args ...string) (stop func()) {
 	t.Cleanup(func() {
 		if stop(); t.Failed() {
 			output, _ := os.ReadFile(log.Name())
-			t.Logf("%s ended with:\n%s", name, bytes.TrimSpace(output[max(0, len(output)-2000):]))
+			lines := slices.Compact(strings.Split(strings.TrimSpace(string(output)), "\n"))
+			t.Logf("%s ended with:\n%s", name, strings.Join(lines[max(0, len(lines)-20):], "\n"))
 		}
 	})
 	return stop

@@ -20,22 +20,30 @@ import (
 	"coppice/traffic/packet"
 )
 
-// Rows makes a packet of each row of a plan's features.
+// Rows makes a packet of each row of a plan's features, or the nearest that a real packet can be.
 func Rows(plan *compiler.Plan, rows [][]uint32) []simulator.Input {
 	maker := replay.NewRowPackets(plan.Model, plan.Program, InPort)
 	packets := make([]simulator.Input, len(rows))
+	protocol := slices.IndexFunc(plan.Model.Features, func(f model.Feature) bool { return f.Header == model.Protocol })
 	for i, row := range rows {
-		packets[i], _ = maker.Packet(row)
-		packets[i].Frame = bytes.Clone(packets[i].Frame)
+		if protocol >= 0 && !plan.Model.Packets.Other && row[protocol] != packet.ProtocolUDP {
+			row = slices.Clone(row)
+			row[protocol] = packet.Plain(plan.Model.Packets)[packet.Protocol]
+		}
+		packets[i] = maker.Packet(row)
+		packets[i].Frame, packets[i].Sources = bytes.Clone(packets[i].Frame), nil
 	}
 	return packets
 }
+
+// unreadable lists the captures of link types that Coppice refuses.
+var unreadable = []string{"many_interfaces-1.pcapng", "microsecs_big_endian.pcap", "nanosecs_big_endian.pcap"}
 
 // Captures returns the packets of the shared captures at or under each path, such as "captures/formats".
 func Captures(t testing.TB, paths ...string) (packets []simulator.Input) {
 	for _, root := range paths {
 		Must(t, filepath.WalkDir(shareddata.Path(t, root), func(path string, _ fs.DirEntry, err error) error {
-			if err != nil || !strings.Contains(filepath.Base(path), ".pcap") {
+			if name := filepath.Base(path); err != nil || !strings.Contains(name, ".pcap") || slices.Contains(unreadable, name) {
 				return err
 			}
 			for captured, err := range traffic.Packets(path) {
