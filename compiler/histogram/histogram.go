@@ -147,8 +147,11 @@ func Edges(m *model.Model, feature int, settings compiler.Settings) []uint32 {
 	return slices.Compact(edges)
 }
 
+// Counter is the place of a watched feature's counter in a program.
+func Counter(p *program.Program, feature int) int { return p.CounterIndex(tableName(feature)) }
+
 // Counts returns one bank's MaxBins cells for a watched feature, from the cells
 // of a program's counters or from their differences.
 func Counts(p *program.Program, cells [][]uint64, feature, bank int) []uint64 {
-	return cells[p.CounterIndex(tableName(feature))][bank*model.MaxBins:][:model.MaxBins]
+	return cells[Counter(p, feature)][bank*model.MaxBins:][:model.MaxBins]
 }

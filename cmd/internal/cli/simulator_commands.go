@@ -1,4 +1,7 @@
 package cli
 
 // SimulatorCommands run traffic through a switch.
-type SimulatorCommands struct{}
+type SimulatorCommands struct {
+	Replay replayCommand `cmd:"" help:"Classify a capture or a table on the simulator or a device."`
+	Switch switchCommand `cmd:"" help:"Run a simulated switch on Linux interfaces."`
+}
