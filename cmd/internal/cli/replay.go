@@ -63,7 +63,7 @@ func (c *replayCommand) Run(ctx context.Context, con console) (err error) {
 	}
 	printInputNotes(con, input)
 	_, err = fmt.Fprintf(con.log, "classified %d of %d (encoding %s, stages %d, rounds %d, entries %d)\n",
-		verdicts.classified, verdicts.rows, plan.Encoding, plan.Stages, plan.Rounds, plan.Entries)
+		verdicts.classified, verdicts.rows, plan.Encoding, plan.Stages, plan.Rounds, plan.Summary.Entries)
 	return err
 }
 
