@@ -24,6 +24,8 @@ const (
 
 func hasCarried(m *model.Model) bool { return slices.ContainsFunc(m.Features, model.Feature.Carried) }
 
+func readsCarried(m *model.Model) bool { return hasCarried(m) && m.ReadsFeatures() }
+
 // FeatureLayout is the number by which a feature header says whose features it
 // holds. It covers their names, widths and scales, so that values made for one
 // model are not misread by the next.
@@ -67,6 +69,9 @@ func (b *Builder) declareFeatureHeader() {
 		}
 	}
 	b.Program.Shims = append(b.Program.Shims, shim)
+	if !b.Model.ReadsFeatures() {
+		return
+	}
 
 	believed := b.Field("features_believed", 1)
 	b.Apply(program.Table{
@@ -90,7 +95,7 @@ func (b *Builder) declareFeatureHeader() {
 }
 
 func (f *Filler) fillFeaturePorts() {
-	if !hasCarried(f.Model) {
+	if !readsCarried(f.Model) {
 		return
 	}
 	for _, port := range slices.Compact(slices.Sorted(slices.Values(f.Settings.FeaturePorts))) {

@@ -27,7 +27,7 @@ func newFiller(plan *Plan, bank int, settings Settings) (*Filler, error) {
 	if !plan.Frame.Bare {
 		f.Bank = uint32(bank)
 		selector := program.Entry{Args: []uint32{f.Bank}}
-		if hasCarried(f.Model) {
+		if readsCarried(f.Model) {
 			selector.Args = append(selector.Args, FeatureLayout(f.Model))
 		}
 		f.Add(selectorTable, selector)

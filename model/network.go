@@ -4,6 +4,7 @@ import (
 	"math/bits"
 	"slices"
 	"sort"
+	"strconv"
 )
 
 // Limits of a network.
@@ -32,6 +33,9 @@ type Network struct {
 	// At most one of Cascade and Novelty is set, and then there is one task.
 	Cascade *Cascade `json:"cascade,omitempty"`
 	Novelty *Novelty `json:"novelty,omitempty"`
+
+	// Share, if set, limits a switch to some of the layers.
+	Share *Share `json:"share,omitempty"`
 
 	// Quality is the mean over the tasks on held-out rows. An imported network has none.
 	Quality map[Metric]float64 `json:"quality,omitempty"`
@@ -180,4 +184,19 @@ func (n *Network) Tops(layer int) []int32 {
 
 func (l *Layer) tops(levels int) []int32 {
 	return slices.Repeat([]int32{l.Top()}, l.Positions(levels)*len(l.Neurons))
+}
+
+// Describe gives the widths of the layers and of their levels, as in "7-8-8-4, 5 bits".
+func (n *Network) Describe() string {
+	text := strconv.Itoa(len(n.Inputs))
+	for _, layer := range n.Layers {
+		if text += "-"; layer.Stride > 0 {
+			text += strconv.Itoa(layer.Positions(len(n.Inputs))) + "x"
+		}
+		text += strconv.Itoa(len(layer.Neurons))
+	}
+	if bits := n.Layers[0].Bits; bits > 0 {
+		text += ", " + strconv.Itoa(bits) + " bits"
+	}
+	return text
 }

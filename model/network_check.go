@@ -12,12 +12,15 @@ func (n *Network) validate(m *Model) error {
 		return fmt.Errorf("has %d narrower forms; the limit is %d", len(n.Narrower), MaxVariants)
 	}
 	for i, form := range n.Narrower {
-		if form == nil || len(form.Narrower)+len(form.Inputs) > 0 || (form.Cascade == nil) != (n.Cascade == nil) || (form.Novelty == nil) != (n.Novelty == nil) {
+		if form == nil || len(form.Narrower)+len(form.Inputs) > 0 || form.Share != nil || (form.Cascade == nil) != (n.Cascade == nil) || (form.Novelty == nil) != (n.Novelty == nil) {
 			return fmt.Errorf("narrower form %d must be a network of the same kind, with no inputs or forms of its own", i)
 		}
 	}
 	if err := n.validateForm(m); err != nil {
 		return err
+	}
+	if n.Share != nil {
+		return within("share", n.Share.validate(n))
 	}
 	for i, form := range n.Forms()[1:] {
 		if err := form.validateForm(m); err != nil {

@@ -18,7 +18,7 @@ var errOtherShape = fmt.Errorf("%w: the program on the device has another shape 
 // lay builds the program of a model's core and any further parts, and places it within the budget.
 func (r Request) lay(m *model.Model, core compiler.Part, more ...compiler.Part) (*compiler.Plan, *resources.Layout, error) {
 	parts := []compiler.Part{core}
-	if m.Flow != nil {
+	if m.Flow != nil && m.ReadsFeatures() {
 		var err error
 		if parts, err = r.flowParts(m, core); err != nil {
 			return nil, nil, err
@@ -48,7 +48,7 @@ func (r Request) assemble(m *model.Model, core compiler.Part) (*compiler.Plan, e
 		return r.assembleHeld(m, core)
 	}
 	plan, layout, err := r.lay(m, core)
-	if err != nil || r.Paper {
+	if err != nil || r.Paper || !m.ReadsFeatures() {
 		return plan, err
 	}
 	// Watching may take further stages, but only if it does not fit in the core's.

@@ -28,7 +28,8 @@ type lookup struct {
 
 // lane is a running total of some of a product's tables.
 type lane struct {
-	words []string
+	number int
+	words  []string
 	// other, while set, holds the total for bank 1, and words that for bank 0.
 	other []string
 	// ready is the number of stages that the total takes.
@@ -42,7 +43,7 @@ func (p *Part) declareLookup(pr product, sources []source, taken vector) vector 
 	lanes := make([]*lane, p.laneCount(pr, len(tables)))
 	fields := p.laneFields(pr, taken)
 	for i := range lanes {
-		lanes[i] = &lane{words: fields()}
+		lanes[i] = &lane{number: i, words: fields()}
 	}
 	if p.mapping.HeadStart && sources[0].from == nil {
 		early := min(len(lanes), len(tables)-len(lanes), mostHeadStart, (busWords-4)/(2*pr.words()))
@@ -162,15 +163,8 @@ func (p *Part) declareEarly(t lookup, l *lane) {
 	for bank, words := range [][]string{l.words, l.other} {
 		table, count := t.shape()
 		table.Name = fmt.Sprint(t.table, "_bank", bank)
-		table.Banking = []program.Banking{program.OnlyBank0, program.OnlyBank1}[bank]
 		table.Actions = []string{p.addAction(table.Name+"_load", words, nil)}
-		p.b.Apply(table)
-		p.tables = append(p.tables, filledTable{table.Name, count * (1 - bank), func(f *compiler.Filler) []program.Entry {
-			if int(f.Bank) != bank {
-				return nil
-			}
-			return t.rows(f, 0)
-		}})
+		p.applyInBank(bank, table, count, func(f *compiler.Filler) []program.Entry { return t.rows(f, 0) })
 	}
 }
 
@@ -183,6 +177,9 @@ func (p *Part) declareTable(t lookup, l *lane) {
 	table.Actions = []string{p.addAction(t.table+"_add", l.words, onto)}
 	if l.other != nil {
 		table.Actions = append(table.Actions, p.addAction(t.table+"_add_bank1", l.words, l.other))
+	}
+	if p.tag != nil {
+		table.Default = p.missAction(l.number)
 	}
 	l.other = nil
 	l.ready++

@@ -10,47 +10,12 @@ package neural
 
 import (
 	"fmt"
+	"slices"
 
 	"coppice/compiler"
 	"coppice/compiler/program"
 	"coppice/model"
 )
-
-// ShapeName is the name under which a program holds its Mapping.
-const ShapeName = "network"
-
-// Mapping holds the choices that, with a network's widths, decide a program's shape.
-type Mapping struct {
-	Arithmetic bool `json:"arithmetic,omitempty"`
-	// Lanes is the most inputs of a layer that are worked on at once.
-	Lanes int `json:"lanes"`
-	// Pairs lets one table read two levels, where they are narrow enough.
-	Pairs bool `json:"pairs,omitempty"`
-	// HeadStart looks up some features for both banks in the stage that finds the live one.
-	HeadStart bool `json:"head_start,omitempty"`
-	// Cuts lists the layers that begin another round.
-	Cuts []int `json:"cuts,omitempty"`
-	// InputRows is the most entries that one feature's map may take.
-	InputRows int `json:"input_rows"`
-}
-
-// Rounds is the number of passes that every classified packet takes.
-func (m Mapping) Rounds() int { return len(m.Cuts) + 1 }
-
-// Name describes the mapping in a few words.
-func (m Mapping) Name() string {
-	if m.Arithmetic {
-		return "arithmetic"
-	}
-	name := fmt.Sprintf("look-up/%d", m.Lanes)
-	if m.Pairs {
-		name += "+pairs"
-	}
-	if m.HeadStart {
-		name += "+head-start"
-	}
-	return name
-}
 
 // Part is a model's network under a Mapping.
 type Part struct {
@@ -69,7 +34,9 @@ type filledTable struct {
 	name string
 	// count is the number of rows in one bank.
 	count int
-	rows  func(f *compiler.Filler) []program.Entry
+	// twin marks bank 1's copy of another table.
+	twin bool
+	rows func(f *compiler.Filler) []program.Entry
 }
 
 // New returns the part that runs the network of the model that it is assembled with.
@@ -79,13 +46,16 @@ func New(mapping Mapping) *Part { return &Part{mapping: mapping} }
 func (p *Part) Declare(b *compiler.Builder) {
 	p.b, p.net, p.tables = b, b.Model.Network, nil
 	b.Describe(ShapeName, p.mapping)
-	if p.mapping.Rounds() > 1 {
+	switch {
+	case p.net.Share != nil:
+		p.declareShare()
+	case p.mapping.Rounds() > 1:
 		p.declareRounds()
-		return
+	default:
+		var sums vector
+		p.ungated(func() { sums = p.declareLayers(0, p.net.Depth(), vector{}) })
+		p.declareVerdicts(sums)
 	}
-	var sums vector
-	p.ungated(func() { sums = p.declareLayers(0, Depth(p.net), vector{}) })
-	p.declareVerdicts(sums)
 }
 
 // ungated spares the tables a gateway each: what they compute for a packet that is
@@ -96,14 +66,6 @@ func (p *Part) ungated(declare func()) {
 	} else {
 		p.b.Always(declare)
 	}
-}
-
-// Depth is the number of layers that a switch computes; a novelty network's distances are one more.
-func Depth(n *model.Network) int {
-	if n.Novelty != nil {
-		return len(n.Layers) + 1
-	}
-	return len(n.Layers)
 }
 
 // declareLayers computes the layers from one up to another, given the sums of the layer before.
@@ -130,13 +92,23 @@ func (p *Part) Fill(f *compiler.Filler) {
 	}
 }
 
-// Rows gives the entries of one bank by table name, once the part is declared.
-func (p *Part) Rows() map[string]int {
-	rows := map[string]int{}
+// Entries is the number of rows in one bank, once the part is declared.
+func (p *Part) Entries() int {
+	total := 0
 	for _, table := range p.tables {
-		rows[table.name] = table.count
+		if !table.twin {
+			total += table.count
+		}
 	}
-	return rows
+	return total
+}
+
+// Within reports whether one bank's rows stay within capacities, given by table name.
+func (p *Part) Within(capacity map[string]int) bool {
+	return !slices.ContainsFunc(p.tables, func(table filledTable) bool {
+		most, limited := capacity[table.name]
+		return limited && table.count > most
+	})
 }
 
 // applyKeyed declares a table that holds both banks. Its size is one bank's, and
@@ -149,7 +121,7 @@ func (p *Part) applyKeyed(table program.Table, count int, rows func(f *compiler.
 	}
 	table.Keys, table.Size, table.Banking = append(lead, table.Keys...), 2*table.Size, program.Keyed
 	p.b.Apply(table)
-	p.tables = append(p.tables, filledTable{table.Name, count, func(f *compiler.Filler) []program.Entry {
+	p.tables = append(p.tables, filledTable{table.Name, count, false, func(f *compiler.Filler) []program.Entry {
 		entries := rows(f)
 		matches := make([]program.Match, 0, len(entries)*len(table.Keys))
 		for i := range entries {
@@ -164,14 +136,20 @@ func (p *Part) applyKeyed(table program.Table, count int, rows func(f *compiler.
 	}})
 }
 
-func (p *Part) run(name string, ops []program.Op) {
-	if len(ops) > 0 {
-		p.b.Run(program.Action{Name: name, Ops: ops})
-	}
+// applyInBank declares a table that belongs to one bank.
+func (p *Part) applyInBank(bank int, table program.Table, count int, rows func(f *compiler.Filler) []program.Entry) {
+	table.Banking = []program.Banking{program.OnlyBank0, program.OnlyBank1}[bank]
+	p.b.Apply(table)
+	p.tables = append(p.tables, filledTable{table.Name, count, table.Banking == program.OnlyBank1, func(f *compiler.Filler) []program.Entry {
+		if int(f.Bank) != bank {
+			return nil
+		}
+		return rows(f)
+	}})
 }
 
-// tagging is the key by which entries answer only to their own model's sums.
-type tagging struct {
-	key   program.Key
-	value uint32
+func (p *Part) run(name string, ops []program.Op, when ...program.Condition) {
+	if len(ops) > 0 {
+		p.b.Run(program.Action{Name: name, Ops: ops}, when...)
+	}
 }

@@ -122,7 +122,7 @@ func randomSpec(random *rand.Rand) networktest.Spec {
 
 func randomMapping(random *rand.Rand, depth int) neural.Mapping {
 	if random.IntN(4) == 0 {
-		return neural.Mapping{Arithmetic: true, Lanes: 1}
+		return neural.Mapping{Arithmetic: true}
 	}
 	mapping := neural.Mapping{Lanes: 1 + random.IntN(8), Pairs: random.IntN(2) == 0, HeadStart: random.IntN(2) == 0}
 	for layer := 1; layer < depth; layer++ {
@@ -140,7 +140,7 @@ func TestEveryMappingEqualsTheEvaluatorInBothBanks(t *testing.T) {
 		random := rand.New(rand.NewPCG(seed, 0))
 		spec := randomSpec(random)
 		first, second := networktest.Draw(2*seed, spec), networktest.Draw(2*seed+1, spec)
-		mapping := randomMapping(random, neural.Depth(first.Network))
+		mapping := randomMapping(random, first.Network.Depth())
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
 			t.Logf("%+v under %+v", spec, mapping)
 			b := load(t, assemble(first, mapping))

@@ -80,7 +80,7 @@ func productOf(n *model.Network, index int) product {
 			return 0
 		}
 	}
-	if index == Depth(n)-1 {
+	if index == n.Depth()-1 {
 		r := readoutOf(n)
 		pr.sums, pr.apart = r.sums, r.hasTournament()
 	}

@@ -12,7 +12,7 @@ import (
 // rounds lie side by side in the same stages.
 func (p *Part) declareRounds() {
 	b, steps := p.b, &p.b.Program.Steps
-	bounds := slices.Concat([]int{0}, p.mapping.Cuts, []int{Depth(p.net)})
+	bounds := slices.Concat([]int{0}, p.mapping.Cuts, []int{p.net.Depth()})
 	last, start := p.mapping.Rounds()-1, len(*steps)
 	round := b.FirstRound().Field.Name
 	var sums vector
@@ -29,6 +29,6 @@ func (p *Part) declareRounds() {
 		}
 		*steps = slices.Concat((*steps)[:start], (*steps)[declared:], (*steps)[start:declared])
 	}
-	again := program.Action{Name: "next_layers", Ops: []program.Op{program.Do(program.Set, program.Again, program.Const(1))}}
+	again := program.Action{Name: "next_layers", Ops: []program.Op{set(program.Again, 1)}}
 	b.Run(again, program.IsNot(round, uint32(last)))
 }

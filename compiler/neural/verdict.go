@@ -197,14 +197,18 @@ func (p *Part) decide(task int, sums vector) *decision {
 
 func (p *Part) declareVerdicts(sums vector) {
 	for task := range p.net.Heads {
-		p.declareVerdict(task, p.decide(task, sums))
+		p.declareVerdict(fmt.Sprint(p.pool, "task", task), task, p.decide(task, sums))
 	}
 }
 
-func (p *Part) declareVerdict(task int, d *decision) {
-	name := fmt.Sprint(p.pool, "task", task)
+// declareVerdict applies a decision. The class, plus one, also goes into the fields of copies.
+func (p *Part) declareVerdict(name string, task int, d *decision, copies ...string) {
+	action := p.b.Verdict(task, name)
+	for _, field := range copies {
+		action.Ops = append(action.Ops, program.Do(program.Set, field, program.ParamOf(action.Params[0].Name)))
+	}
 	count := len(slices.Concat(d.ranks...))
-	table := program.Table{Name: name, Actions: []string{p.b.Action(p.b.Verdict(task, name))}, Size: count}
+	table := program.Table{Name: name, Actions: []string{p.b.Action(action)}, Size: count}
 	for _, key := range d.keys {
 		table.Keys = append(table.Keys, program.Key{Field: key, Kind: program.Ternary})
 	}

@@ -25,6 +25,8 @@ const (
 	// One example in calibrationShare is kept from training, to calibrate on.
 	calibrationShare = 4
 	calibrationBins  = 20
+	// A bin starts as if so many flows had borne out the network, lest two or three decide it.
+	priorFlows = 10
 )
 
 // Cascade trains an early and a late head on one convolution. The convolution
@@ -116,28 +118,31 @@ func (c CascadeOptions) calibrate(n *model.Network, examples *traffic.Dataset) {
 // A bin no surer than the one below joins it, so that a threshold is one cut of the score.
 func binConfidence(all []scored, class int, unit float64) []model.ConfidenceBin {
 	type bin struct {
-		from        int32
-		hits, total float64
+		from                 int32
+		hits, claimed, total float64
 	}
 	var bins [calibrationBins]bin
 	for _, example := range all {
 		score := example.outputs[class]
-		b := &bins[min(int(sigmoid(float64(score)*unit)*calibrationBins), calibrationBins-1)]
+		probability := sigmoid(float64(score) * unit)
+		b := &bins[min(int(probability*calibrationBins), calibrationBins-1)]
 		if b.total++; b.total == 1 || score < b.from {
 			b.from = score
 		}
+		b.claimed += probability
 		if example.label == class {
 			b.hits++
 		}
 	}
 	var pooled []bin
 	for _, b := range slices.DeleteFunc(bins[:], func(b bin) bool { return b.total == 0 }) {
+		b.hits, b.total = b.hits+priorFlows*b.claimed/b.total, b.total+priorFlows
 		for len(pooled) > 0 {
 			below := pooled[len(pooled)-1]
 			if below.hits/below.total < b.hits/b.total {
 				break
 			}
-			b, pooled = bin{below.from, below.hits + b.hits, below.total + b.total}, pooled[:len(pooled)-1]
+			b, pooled = bin{from: below.from, hits: below.hits + b.hits, total: below.total + b.total}, pooled[:len(pooled)-1]
 		}
 		pooled = append(pooled, b)
 	}

@@ -2,14 +2,13 @@ package neural
 
 import "coppice/traffic"
 
-var (
+const (
 	tripletMargin = 4.0
 	// centreShare is the weight of the centre loss, and the rest the triplet loss's.
 	centreShare = 0.5
+	// centreRate is how fast a class's centre follows its batches.
+	centreRate = 0.1
 )
-
-// centreRate is how fast a class's centre follows its batches.
-const centreRate = 0.1
 
 // embedding is the triplet and centre loss. Labels past the known classes are
 // strangers, which serve only as negatives.
