@@ -46,7 +46,7 @@ func Load(path string) (*Model, error) {
 	if err != nil {
 		return nil, err
 	}
-	defer f.Close() //nolint:errcheck // only read
+	defer f.Close()
 	if info, err := f.Stat(); err == nil && info.Size() > MaxBytes {
 		return nil, fmt.Errorf("%s: %w: %w", path, ErrInvalid, errTooLarge)
 	}

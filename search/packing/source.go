@@ -21,6 +21,9 @@ type Source struct {
 	gain []float64
 	// wanted marks the splits of the best pruning, which no budget needs to exceed.
 	wanted []bool
+	// ceiling is that pruning's score. A smaller one can pass it by a hair, by
+	// dropping splits that break ties, and is then not preferred to a larger one.
+	ceiling float64
 	// byTotal and byRate list the wanted splits, parents first: by all that is to
 	// be gained at and below a split, and by the gain per split that it takes to get there.
 	byTotal, byRate []int32

@@ -70,7 +70,7 @@ func (p *Packing) Trim(entries int) {
 	best, bestScore := 0, tally.Score(source.metric)
 	for i, at := range pruning.order[:most] {
 		source.split(tally, at)
-		if score := tally.Score(source.metric); score >= bestScore {
+		if score := tally.Score(source.metric); score >= bestScore && score <= source.ceiling+1e-12 {
 			best, bestScore = i+1, score
 		}
 	}

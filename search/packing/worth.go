@@ -33,6 +33,7 @@ func (s *Source) weigh() (totals []float64) {
 			break
 		}
 	}
+	s.ceiling = tally.Score(s.metric)
 	return totals
 }
 

@@ -1,6 +1,8 @@
 package cli
 
 import (
+	"errors"
+
 	"coppice/model"
 	"coppice/resources"
 	"coppice/search"
@@ -17,6 +19,19 @@ type budgetFlags struct {
 	SRAMBlocks []int              `name:"sram-blocks" placeholder:"N" help:"Free SRAM blocks in each stage; the last number repeats."`
 	Metric     model.Metric       `enum:"f1,accuracy,precision,recall" default:"f1" help:"Quality to maximise: ${enum}."`
 	Paper      bool               `help:"Use only the method of the Dryad paper."`
+}
+
+// Validate refuses a zero, which in a Budget would mean no limit.
+func (f budgetFlags) Validate() error {
+	switch {
+	case f.Stages != nil && *f.Stages < 1:
+		return errors.New("--stages is too small for anything: the smallest budget that works has 2 stages, or 1 with --paper")
+	case f.Rules != nil && *f.Rules < 1:
+		return errors.New("--rules is too small for anything: the smallest budget that works has 1 rule")
+	case f.Rounds < 1:
+		return errors.New("--rounds must be at least 1")
+	}
+	return f.budget().Validate()
 }
 
 func (f budgetFlags) budget() resources.Budget {

@@ -19,7 +19,9 @@ import (
 type planCommand struct {
 	Model       string `arg:"" help:"Coppice model, or Dryad tree."`
 	budgetFlags `embed:""`
-	JSON        bool `name:"json" help:"Print one JSON object."`
+	JSON        bool   `name:"json" help:"Print one JSON object."`
+	Sweep       bool   `help:"Print quality against stages and rules, beside the paper's method, and draw it."`
+	SVG         string `name:"svg" short:"o" default:"sweep.svg" placeholder:"FILE" help:"Where --sweep draws (default: ${default})."`
 }
 
 func (planCommand) Help() string {
@@ -50,7 +52,7 @@ func adapt(ctx context.Context, request search.Request, arch templates.Arch, set
 	if a.entries, err = a.plan.Entries(0, settings); err != nil {
 		return nil, err
 	}
-	if a.p4, err = templates.Render(a.plan.Program, arch, templates.Options{}); err != nil {
+	if a.p4, err = templates.Render(a.plan.Program, arch, templates.Options{Guest: request.Guest}); err != nil {
 		return nil, err
 	}
 	a.SearchMS, a.CompileMS = searched.Sub(start).Seconds()*1e3, time.Since(searched).Seconds()*1e3
@@ -61,6 +63,9 @@ func (c *planCommand) Run(ctx context.Context, con console) error {
 	m, err := model.Load(c.Model)
 	if err != nil {
 		return err
+	}
+	if c.Sweep {
+		return c.sweep(ctx, con, c.request(m))
 	}
 	a, err := adapt(ctx, c.request(m), templates.ArchOf(c.Chip), compiler.Settings{})
 	if err != nil {

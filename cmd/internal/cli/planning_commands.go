@@ -2,5 +2,6 @@ package cli
 
 // PlanningCommands fit a model to a switch.
 type PlanningCommands struct {
-	Plan planCommand `cmd:"" help:"Show the best way to run a model within a budget."`
+	Plan    planCommand    `cmd:"" help:"Show the best way to run a model within a budget."`
+	Compile compileCommand `cmd:"" help:"Write a plan as P4 and table entries."`
 }

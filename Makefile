@@ -1,0 +1,27 @@
+PREFIX ?= /usr/local
+GO_BUILD = CGO_ENABLED=0 go build -trimpath -ldflags='-s -w'
+
+.PHONY: build install test lint conformance soak
+
+build:
+	$(GO_BUILD) -o bin/ ./cmd/coppice ./cmd/coppice-agent
+
+install: build
+	install -D -t $(DESTDIR)$(PREFIX)/bin bin/coppice bin/coppice-agent
+
+test:
+	go test -race ./...
+
+lint:
+	test -z "$$(gofmt -l . | tee /dev/stderr)"
+	go vet -tags conformance,soak ./...
+	golangci-lint run
+
+# Needs root, and the tools that docs/devices.md lists on PATH.
+conformance:
+	go test -tags conformance -p 1 -count 1 -timeout 3h -run Conformance ./...
+
+soak:
+	go test -tags soak -p 1 -count 1 -timeout 3h -run Soak ./...
+
+include mk/*.mk
