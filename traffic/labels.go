@@ -45,6 +45,9 @@ func className(cell string) string {
 	return strconv.FormatFloat(value, 'f', -1, 64)
 }
 
+// SameClass reports whether two labels are spellings of one class.
+func SameClass(a, b string) bool { return strings.EqualFold(className(a), className(b)) }
+
 func (l *labeller) classOf(cell string) (int16, error) {
 	if class, ok := l.byCell[cell]; ok {
 		return class, nil

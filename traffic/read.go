@@ -1,8 +1,10 @@
 package traffic
 
 import (
+	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -26,6 +28,22 @@ type Input struct {
 	Labels []string
 	// FlowLabels is the path of a table of 5-tuples and times that labels captures.
 	FlowLabels string
+
+	ctx context.Context
+}
+
+// Until returns an Input whose reading stops when a context ends.
+func (in Input) Until(ctx context.Context) Input {
+	in.ctx = ctx
+	return in
+}
+
+// stopped is the error of the context, if there is one.
+func (in Input) stopped() error {
+	if in.ctx == nil {
+		return nil
+	}
+	return in.ctx.Err()
 }
 
 // Selection says which features to take from an Input.
@@ -42,15 +60,20 @@ type Selection struct {
 // Mapping ties foreign feature names to a header source, a flow statistic or Carried.
 type Mapping map[string]string
 
+// Target is what a name is mapped to, or else the name itself.
+func (m Mapping) Target(name string) (target string, mapped bool) {
+	for _, foreign := range slices.Sorted(maps.Keys(m)) {
+		if NameKey(foreign) == NameKey(name) {
+			return m[foreign], true
+		}
+	}
+	return name, false
+}
+
 // Feature says what a name stands for. A carried feature has no width yet. A name
 // is a statistic by itself only with flows, and a source only if that is no address or time.
 func (m Mapping) Feature(name string, flows bool) (model.Feature, error) {
-	target, mapped := name, false
-	for foreign, ours := range m {
-		if NameKey(foreign) == NameKey(name) {
-			target, mapped = ours, true
-		}
-	}
+	target, mapped := m.Target(name)
 	if s, ok := model.ParseStatistic(strings.ReplaceAll(strings.ToLower(tidy(target)), " ", "_")); ok && (flows || mapped) {
 		if !flows {
 			return model.Feature{}, fmt.Errorf("%q is a statistic of a flow: say over how many packets with --packets", target)
@@ -144,11 +167,11 @@ func (d *Dataset) read(files inputs, input Input, tasks []model.Task) error {
 	var err error
 	switch {
 	case files.captures:
-		err = d.readCaptures(files.paths, input.FlowLabels, labellers)
+		err = d.readCaptures(files.paths, input, labellers)
 	case input.FlowLabels != "":
 		err = errors.New("--flow-labels is for captures; a table has its labels in a column")
 	default:
-		err = d.readTables(files.paths, labellers)
+		err = d.readTables(files.paths, input, labellers)
 	}
 	if err != nil {
 		return err

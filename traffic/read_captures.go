@@ -1,6 +1,7 @@
 package traffic
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"path/filepath"
@@ -15,6 +16,7 @@ import (
 // captureReader turns captures into rows: of packets or, for a flow model, of flows.
 type captureReader struct {
 	data      *Dataset
+	input     Input
 	labellers []*labeller
 	rules     *flowLabels
 	// packets receives the rows of packets: the data itself, its FirstPackets, or nil.
@@ -27,8 +29,8 @@ type captureReader struct {
 	skipped    int
 }
 
-func (d *Dataset) readCaptures(paths []string, flowLabelsPath string, labellers []*labeller) (err error) {
-	r := captureReader{data: d, labellers: labellers, packets: d}
+func (d *Dataset) readCaptures(paths []string, input Input, labellers []*labeller) (err error) {
+	r := captureReader{data: d, input: input, labellers: labellers, packets: d}
 	for _, feature := range d.Features {
 		if feature.Carried() {
 			return fmt.Errorf("feature %q is carried, so no capture has it: give a table, or tie it to what a switch measures with --map", feature.Name)
@@ -37,7 +39,7 @@ func (d *Dataset) readCaptures(paths []string, flowLabelsPath string, labellers 
 			d.note("a capture has no %s, so it is 0 in every row", source)
 		}
 	}
-	if r.rules, err = readFlowLabels(flowLabelsPath, labellers); err != nil {
+	if r.rules, err = readFlowLabels(input.FlowLabels, labellers); err != nil {
 		return err
 	}
 	if d.Flow != nil {
@@ -147,7 +149,7 @@ func (r *captureReader) eachPacket(path string, visit func(v *packet.Values, at 
 			r.data.note("%v; the packets before it are used", err)
 			break
 		}
-		if err != nil {
+		if err = cmp.Or(err, r.input.stopped()); err != nil {
 			return err
 		}
 		if parsed.Parse(p.Frame); !parsed.SelectedBy(r.data.Packets) {

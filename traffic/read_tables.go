@@ -1,14 +1,13 @@
 package traffic
 
 import (
+	"cmp"
 	"fmt"
 	"math"
-	"runtime"
 	"slices"
 	"strings"
 
-	"golang.org/x/sync/errgroup"
-
+	"coppice/internal/parallel"
 	"coppice/model"
 )
 
@@ -63,12 +62,12 @@ func (t *table) mostlyNumbers(column int) bool {
 	return balance >= 0
 }
 
-func (d *Dataset) readTables(paths []string, labellers []*labeller) error {
+func (d *Dataset) readTables(paths []string, input Input, labellers []*labeller) error {
 	d.FirstPackets = nil
 	d.makeColumns(len(labellers))
 	columns := make([]column, len(d.Features))
 	for _, path := range paths {
-		if err := d.readTable(path, columns, labellers); err != nil {
+		if err := d.readTable(path, input, columns, labellers); err != nil {
 			return err
 		}
 	}
@@ -76,8 +75,6 @@ func (d *Dataset) readTables(paths []string, labellers []*labeller) error {
 		return fmt.Errorf("%s has no rows under its header", strings.Join(paths, ", "))
 	}
 	d.Ranges = make([][2]float64, len(columns))
-	var group errgroup.Group
-	group.SetLimit(runtime.GOMAXPROCS(0))
 	for i := range columns {
 		c, feature := &columns[i], &d.Features[i]
 		if c.absent > 0 {
@@ -86,19 +83,19 @@ func (d *Dataset) readTables(paths []string, labellers []*labeller) error {
 		if c.infinite > 0 {
 			d.note("column %q: %d infinite cells count as its lowest or highest value", feature.Name, c.infinite)
 		}
-		group.Go(func() error {
-			d.Ranges[i] = c.finiteRange()
-			if feature.Bits == 0 {
-				c.fit(feature)
-			}
-			d.Columns[i] = c.encode(*feature)
-			return nil
-		})
 	}
-	return group.Wait()
+	parallel.For(len(columns), func(i int) {
+		c, feature := &columns[i], &d.Features[i]
+		d.Ranges[i] = c.finiteRange()
+		if feature.Bits == 0 {
+			c.fit(feature)
+		}
+		d.Columns[i] = c.encode(*feature)
+	})
+	return nil
 }
 
-func (d *Dataset) readTable(path string, columns []column, labellers []*labeller) error {
+func (d *Dataset) readTable(path string, input Input, columns []column, labellers []*labeller) error {
 	var names []string
 	for _, feature := range d.Features {
 		names = append(names, feature.Name)
@@ -131,7 +128,7 @@ func (d *Dataset) readTable(path string, columns []column, labellers []*labeller
 		for task, class := range classes {
 			d.Labels[task] = append(d.Labels[task], class)
 		}
-		return err
+		return cmp.Or(err, input.stopped())
 	})
 	if t.repeated > 0 {
 		d.note("%s: left out %d rows that repeat the header", path, t.repeated)

@@ -28,8 +28,8 @@ type Options struct {
 	Weights []float64
 	// KeepAll keeps the branches that the held-out rows show to be noise.
 	KeepAll bool
-	// Progress, if set, is told from several goroutines of rows that have reached their leaves, and how many will.
-	Progress func(rows, total int)
+	// Progress, if set, is told from several goroutines what share of the rows has reached its leaves.
+	Progress func(percent int)
 }
 
 // Train fits a tree to the first task. Equal data and options give an equal model, on any number of cores.

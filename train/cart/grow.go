@@ -7,8 +7,7 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"golang.org/x/sync/errgroup"
-
+	"coppice/internal/parallel"
 	"coppice/model"
 	"coppice/traffic"
 )
@@ -33,6 +32,7 @@ type grower struct {
 	subtrees  sync.WaitGroup
 	nodes     atomic.Int64
 	mostNodes int64
+	settled   atomic.Int64
 }
 
 // branch is a node of a growing tree. Only a leaf has counts, and only of the classes in it.
@@ -54,18 +54,10 @@ func grow(ctx context.Context, data *traffic.Dataset, rows []int32, options Opti
 		labels: make([]uint8, len(rows)), denseLabels: make([]uint8, len(rows)),
 		idle: make(chan *splitter, cores), mostNodes: int64(min(model.MaxNodes, model.MaxCounts/classes)),
 	}
-	var ranking errgroup.Group
-	ranking.SetLimit(cores)
 	features := make([]int, len(data.Columns))
-	for i, column := range data.Columns {
-		features[i] = i
-		ranking.Go(func() error { g.columns[i] = rankColumn(column, rows); return ctx.Err() })
-	}
+	parallel.For(len(features), func(i int) { features[i], g.columns[i] = i, rankColumn(data.Columns[i], rows) })
 	for i, row := range rows {
 		g.labels[i] = uint8(data.Labels[0][row])
-	}
-	if err := ranking.Wait(); err != nil {
-		return nil, err
 	}
 	for range cores {
 		g.idle <- &splitter{}
@@ -106,9 +98,8 @@ func (g *grower) extend(s *splitter, b *branch, from, to, depth int, features []
 		best, features = g.choose(s, g.rowSet(from, to, counts), features)
 	}
 	if best.purity == 0 {
-		if b.counts = counts; g.options.Progress != nil {
-			g.options.Progress(to-from, len(g.labels))
-		}
+		b.counts = counts
+		g.settle(to - from)
 		return
 	}
 	b.feature, b.threshold = uint32(best.feature), g.columns[best.feature].threshold(best.below, best.above)
@@ -120,6 +111,17 @@ func (g *grower) extend(s *splitter, b *branch, from, to, depth int, features []
 		g.extend(s, &b.children[0], from, middle, depth+1, features)
 	}
 	g.extend(s, &b.children[1], middle, to, depth+1, features)
+}
+
+// settle reports progress for rows that have reached their leaf.
+func (g *grower) settle(rows int) {
+	if g.options.Progress == nil {
+		return
+	}
+	settled, total := g.settled.Add(int64(rows)), int64(len(g.labels))
+	if percent := 100 * settled / total; percent > 100*(settled-int64(rows))/total {
+		g.options.Progress(int(percent))
+	}
 }
 
 func (g *grower) countClasses(s *splitter, from, to int) []classRows {
