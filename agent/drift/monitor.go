@@ -10,6 +10,7 @@ import (
 	"coppice/compiler"
 	"coppice/compiler/histogram"
 	"coppice/compiler/program"
+	"coppice/model"
 )
 
 // DefaultWindow is how long a live window lasts.
@@ -48,10 +49,10 @@ type epoch struct {
 }
 
 type meaning struct {
-	classes  []string
+	classes []string
+	// places holds the watched features' places in the model, and bins their histograms without counts.
 	places   []int
-	names    []string
-	edges    [][]uint32
+	bins     []Histogram
 	baseline [][]uint64
 }
 
@@ -84,7 +85,7 @@ func meaningOf(plan *compiler.Plan, settings compiler.Settings) meaning {
 	meant := meaning{classes: deployed.Tasks[0].Classes, places: histogram.Of(plan.Program, deployed).Features}
 	for _, feature := range meant.places {
 		edges := histogram.Edges(deployed, feature, settings)
-		meant.names, meant.edges = append(meant.names, deployed.Features[feature].Name), append(meant.edges, edges)
+		meant.bins = append(meant.bins, binsOf(deployed.Features[feature], edges))
 		if deployed.Baseline != nil && slices.Equal(edges, deployed.Baseline.Histograms[feature].Edges) {
 			meant.baseline = append(meant.baseline, deployed.Baseline.Histograms[feature].Counts)
 		}
@@ -93,6 +94,16 @@ func meaningOf(plan *compiler.Plan, settings compiler.Settings) meaning {
 		meant.baseline = nil
 	}
 	return meant
+}
+
+func binsOf(feature model.Feature, edges []uint32) Histogram {
+	h := Histogram{Feature: feature.Name, Edges: edges}
+	if scale := feature.Scale; scale != nil && len(scale.Edges) > 0 {
+		for _, edge := range edges {
+			h.RealEdges = append(h.RealEdges, scale.Edges[min(int64(edge), int64(len(scale.Edges)-1))])
+		}
+	}
+	return h
 }
 
 func (e *epoch) noCounts() Counts {
@@ -105,8 +116,9 @@ func (e *epoch) noCounts() Counts {
 
 func (e *epoch) emptyWindow() Window {
 	window := Window{Format: Format, Counts: e.noCounts(), Verdict: Verdict{State: NoVerdict}}
-	for i, edges := range e.edges {
-		window.Histograms = append(window.Histograms, Histogram{Feature: e.names[i], Edges: edges, Counts: make([]uint64, len(edges)+1)})
+	for _, h := range e.bins {
+		h.Counts = make([]uint64, len(h.Edges)+1)
+		window.Histograms = append(window.Histograms, h)
 	}
 	return window
 }

@@ -23,7 +23,9 @@ type Samples struct {
 	// Alarm is the end of the window that raised the alarm.
 	Alarm    time.Time `json:"alarm"`
 	Features []string  `json:"features"`
-	Rows     []Sample  `json:"rows"`
+	// Label is the name of the model's first task, which is the column that it was trained to tell.
+	Label string   `json:"label,omitempty"`
+	Rows  []Sample `json:"rows"`
 }
 
 // Sample is one packet's or flow's features, in the units of the training data.
@@ -82,7 +84,7 @@ func CollectSamples(ctx context.Context, dev device.Device, plan *compiler.Plan,
 		<-digests // left from an earlier collection
 	}
 	c := collector{device: dev, plan: plan, shape: shape, limits: limits.withDefaults(len(plan.Model.Features))}
-	c.samples = Samples{Format: Format, Alarm: alarm.End}
+	c.samples = Samples{Format: Format, Alarm: alarm.End, Label: plan.Model.Tasks[0].Name}
 	for _, feature := range plan.Model.Features {
 		c.samples.Features = append(c.samples.Features, feature.Name)
 	}

@@ -61,8 +61,10 @@ type Verdict struct {
 type Histogram struct {
 	Feature string `json:"feature"`
 	// Edges holds the largest value of each bin but the last.
-	Edges  []uint32 `json:"edges"`
-	Counts []uint64 `json:"counts"`
+	Edges []uint32 `json:"edges"`
+	// RealEdges holds the same in the training data's units, for a feature that has a scale.
+	RealEdges []float64 `json:"real_edges,omitempty"`
+	Counts    []uint64  `json:"counts"`
 	// Baseline holds the baseline's counts in the same bins, once there is one.
 	Baseline []uint64 `json:"baseline,omitempty"`
 	// FromBaseline and FromPrevious are total variation distances: the share of packets that changed bins.
