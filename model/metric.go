@@ -32,11 +32,34 @@ func (t Tally) Add(actual, predicted int, weight float64) {
 	}
 }
 
-// AddLeaf records a leaf's counts. A sign of -1 takes them out again.
-func (t Tally) AddLeaf(counts []float64, predicted int, sign float64) {
+// AddLeaf records a leaf's counts.
+func (t Tally) AddLeaf(counts []float64, predicted int) {
 	for actual, count := range counts {
-		t.Add(actual, predicted, sign*count)
+		t.Add(actual, predicted, count)
 	}
+}
+
+// Split replaces a leaf that was recorded by its two children in the tree.
+// evidence and classes are the tree's Evidence and NodeClasses.
+func (t Tally) Split(tree *Tree, evidence []float64, classes []uint8, at int32) {
+	before := classes[at]
+	for _, child := range [...]int32{tree.Nodes[at].Left, tree.Nodes[at].Right} {
+		if after := classes[child]; after != before {
+			counts := evidence[int(child)*tree.Classes:][:tree.Classes]
+			rows := sum(counts)
+			t.Correct[before] -= counts[before]
+			t.Correct[after] += counts[after]
+			t.Predicted[before] -= rows
+			t.Predicted[after] += rows
+		}
+	}
+}
+
+func sum(counts []float64) (total float64) {
+	for _, count := range counts {
+		total += count
+	}
+	return total
 }
 
 // Merge adds another tally's sums.
@@ -65,18 +88,18 @@ func (t Tally) Score(metric Metric) float64 {
 	if metric != Accuracy && len(t.Actual) == 2 {
 		return t.OfClass(metric, 1)
 	}
-	var sum, total float64
+	var part, total float64
 	for class, actual := range t.Actual {
 		switch {
 		case metric == Accuracy:
-			sum += t.Correct[class]
+			part += t.Correct[class]
 			total += actual
 		case actual > 0:
-			sum += t.OfClass(metric, class)
+			part += t.OfClass(metric, class)
 			total++
 		}
 	}
-	return ratio(sum, total)
+	return ratio(part, total)
 }
 
 func ratio(part, whole float64) float64 {

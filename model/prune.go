@@ -128,7 +128,7 @@ func (t *Tree) Tally() Tally {
 	tally := NewTally(t.Classes)
 	for i, node := range t.Nodes {
 		if node.IsLeaf() {
-			tally.AddLeaf(counts[i*t.Classes:][:t.Classes], t.ClassAt(int32(i)), 1)
+			tally.AddLeaf(counts[i*t.Classes:][:t.Classes], t.ClassAt(int32(i)))
 		}
 	}
 	return tally

@@ -41,10 +41,10 @@ func TestSoftPruningChangesNoAnswer(t *testing.T) {
 
 func TestMetrics(t *testing.T) {
 	two, three := model.NewTally(2), model.NewTally(3)
-	two.AddLeaf([]float64{5, 1}, 0, 1)
-	two.AddLeaf([]float64{2, 2}, 1, 1)
-	three.AddLeaf([]float64{3, 1, 0}, 0, 1)
-	three.AddLeaf([]float64{0, 1, 0}, 1, 1)
+	two.AddLeaf([]float64{5, 1}, 0)
+	two.AddLeaf([]float64{2, 2}, 1)
+	three.AddLeaf([]float64{3, 1, 0}, 0)
+	three.AddLeaf([]float64{0, 1, 0}, 1)
 	for metric, want := range map[model.Metric]string{
 		model.Accuracy: "0.700 0.800", model.Precision: "0.500 0.875", model.Recall: "0.667 0.750", model.F1: "0.571 0.762",
 	} {

@@ -29,6 +29,9 @@ func (t *Tree) CountsAt(node int32) []float64 {
 	return t.Counts[int(node)*t.Classes:][:t.Classes]
 }
 
+// RowsAt is the training weight that reaches a node.
+func (t *Tree) RowsAt(node int32) float64 { return sum(t.CountsAt(node)) }
+
 // ClassAt is the answer at a node: its largest count, the first of equals.
 func (t *Tree) ClassAt(node int32) int {
 	counts, best := t.CountsAt(node), 0

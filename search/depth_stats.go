@@ -9,75 +9,87 @@ import (
 )
 
 // depthStats describes a tree after hard and soft pruning to each depth. The
-// paper prunes a copy for each; one pass gives the same figures, because a node
-// is a leaf from its parent's split depth until its own, and a split from then on.
+// paper prunes a copy for each; one pass gives the same figures, because a split
+// that is in one pruning is in all deeper ones.
 type depthStats struct {
 	tree        *model.Tree
 	splitDepths []int32
 	deepest     int
-	tallies     []model.Tally
-	leaves      []int
-	// levels[depth][level] describes one level of one pruning.
-	levels [][]levelStats
+	// widths lists the widths of the model's features.
+	widths  []int
+	tallies []model.Tally
+	// splits[depth][level] describes one level's splits in one pruning, by their feature's place in widths.
+	splits [][][]splitStats
 }
 
-type levelStats struct {
-	leaves int
-	rows   float64
-	// splits and prefixes count a level's splits, and their ternary entries, by the feature's width.
-	splits, prefixes [33]int32
+type splitStats struct {
+	count int
+	// prefixes is the entries that the splits take if matched by ternary.
+	prefixes int
+	// rows is the training rows that they pass to the next level.
+	rows float64
+}
+
+func (s *splitStats) add(other splitStats) {
+	s.count, s.prefixes, s.rows = s.count+other.count, s.prefixes+other.prefixes, s.rows+other.rows
 }
 
 func newDepthStats(m *model.Model, deepest int) *depthStats {
 	tree := m.Tree
 	depths, classes := tree.Depths(), tree.NodeClasses()
-	deepest = min(deepest, int(slices.Max(depths)))
-	s := &depthStats{tree: tree, splitDepths: tree.SplitDepths(depths, classes), deepest: deepest, leaves: make([]int, deepest+1)}
-	for depth := range deepest + 1 {
-		s.tallies, s.levels = append(s.tallies, model.NewTally(tree.Classes)), append(s.levels, make([]levelStats, depth+1))
+	s := &depthStats{tree: tree, splitDepths: tree.SplitDepths(depths, classes), deepest: min(deepest, int(slices.Max(depths)))}
+	places := make([]int, len(m.Features))
+	for i, feature := range m.Features {
+		if !slices.Contains(s.widths, feature.Bits) {
+			s.widths = append(s.widths, feature.Bits)
+		}
+		places[i] = slices.Index(s.widths, feature.Bits)
 	}
+	for depth := range s.deepest + 1 {
+		s.tallies = append(s.tallies, model.NewTally(tree.Classes))
+		s.splits = append(s.splits, slices.Collect(slices.Chunk(make([]splitStats, (depth+1)*len(s.widths)), len(s.widths))))
+	}
+	// Each depth first gets only what changes at it.
 	evidence, _ := tree.Evidence()
-	// Each depth first gets what changes at it.
-	leaf := func(node, depth int32, sign int) {
-		level := &s.levels[depth][depths[node]]
-		level.leaves += sign
-		for _, count := range tree.CountsAt(node) {
-			level.rows += float64(sign) * count
-		}
-		s.tallies[depth].AddLeaf(evidence[int(node)*tree.Classes:][:tree.Classes], int(classes[node]), float64(sign))
-	}
-	leaf(0, 0, 1)
+	s.tallies[0].AddLeaf(evidence[:tree.Classes], int(classes[0]))
 	for i, node := range tree.Nodes {
-		if depth := s.splitDepths[i]; int(depth) <= deepest {
-			leaf(int32(i), depth, -1)
-			leaf(node.Left, depth, 1)
-			leaf(node.Right, depth, 1)
-			feature, level := &m.Features[node.Feature], &s.levels[depth][depths[i]]
-			level.splits[feature.Bits]++
-			level.prefixes[feature.Bits] += int32(bits.OnesCount64(uint64(node.Threshold)+1) + bits.OnesCount32(feature.Max()-node.Threshold))
+		if depth := s.splitDepths[i]; int(depth) <= s.deepest {
+			s.tallies[depth].Split(tree, evidence, classes, int32(i))
+			prefixes := bits.OnesCount64(uint64(node.Threshold)+1) + bits.OnesCount32(m.Features[node.Feature].Max()-node.Threshold)
+			s.splits[depth][depths[i]][places[node.Feature]].add(splitStats{1, prefixes, tree.RowsAt(int32(i))})
 		}
 	}
-	s.accumulate()
+	for depth := 1; depth <= s.deepest; depth++ {
+		s.tallies[depth].Merge(s.tallies[depth-1])
+		for level, before := range s.splits[depth-1] {
+			for width := range before {
+				s.splits[depth][level][width].add(before[width])
+			}
+		}
+	}
 	return s
 }
 
-func (s *depthStats) accumulate() {
-	for depth := range s.levels {
-		for level := range s.levels[depth] {
-			if own := &s.levels[depth][level]; level < depth {
-				before := &s.levels[depth-1][level]
-				own.leaves, own.rows = own.leaves+before.leaves, own.rows+before.rows
-				for width := range own.splits {
-					own.splits[width] += before.splits[width]
-					own.prefixes[width] += before.prefixes[width]
-				}
-			}
-			s.leaves[depth] += s.levels[depth][level].leaves
-		}
-		if depth > 0 {
-			s.tallies[depth].Merge(s.tallies[depth-1])
-		}
+// level sums one level's splits.
+func (s *depthStats) level(depth, level int) (sum splitStats) {
+	for _, splits := range s.splits[depth][min(level, depth)] {
+		sum.add(splits)
 	}
+	return sum
+}
+
+func (s *depthStats) leavesAt(depth, level int) int {
+	if level == 0 {
+		return 1 - s.level(depth, 0).count
+	}
+	return 2*s.level(depth, level-1).count - s.level(depth, level).count
+}
+
+func (s *depthStats) leaves(depth int) (leaves int) {
+	for level := range depth + 1 {
+		leaves += s.leavesAt(depth, level)
+	}
+	return leaves
 }
 
 // fit charges a pruning's levels to their tables as the paper does: 1 rule for a
@@ -86,13 +98,13 @@ func (s *depthStats) fit(depth int, shape levels.Shape, capacity map[string]int)
 	for table := range min(shape.Tables, depth+1) {
 		charge := 0
 		for level := table; level <= depth; level += shape.Tables {
-			stats := &s.levels[depth][level]
-			charge, entries = charge+stats.leaves, entries+stats.leaves
-			for width, splits := range stats.splits {
-				if width > shape.Bit {
-					charge, entries = charge+2*int(splits), entries+2*int(splits)
+			leaves := s.leavesAt(depth, level)
+			charge, entries = charge+leaves, entries+leaves
+			for i, splits := range s.splits[depth][level] {
+				if s.widths[i] > shape.Bit {
+					charge, entries = charge+2*splits.count, entries+2*splits.count
 				} else {
-					charge, entries = charge+2*width*int(splits), entries+int(stats.prefixes[width])
+					charge, entries = charge+2*s.widths[i]*splits.count, entries+splits.prefixes
 				}
 			}
 		}
@@ -108,15 +120,9 @@ func (s *depthStats) fit(depth int, shape levels.Shape, capacity map[string]int)
 	return entries, true
 }
 
-// shareFrom is the share of the training rows that end at a level or below it.
+// shareFrom is the share of the training rows that reach a level below the root.
 func (s *depthStats) shareFrom(depth, level int) float64 {
-	var below, all float64
-	for i := range s.levels[depth] {
-		if all += s.levels[depth][i].rows; i >= level {
-			below += s.levels[depth][i].rows
-		}
-	}
-	return below / max(all, 1e-300)
+	return s.level(depth, level-1).rows / max(s.tree.RowsAt(0), 1e-300)
 }
 
 func (s *depthStats) pruned(depth int) *model.Tree {

@@ -97,18 +97,21 @@ func (s *layerSearch) families() ([]family, error) {
 // smallestWhole returns the family's one-round shapes that hold the whole tree,
 // from the shortest on, for as long as one more layer saves more than it takes.
 func (s *layerSearch) smallestWhole(f family) (trials []trial) {
-	for count := 1; count < s.stages() && s.ctx.Err() == nil; count++ {
-		if f.compares() && f.guide().Above(count-1) > mostDirectSplits {
-			continue
-		}
-		t, err := s.try(f, count, 1)
-		if err != nil {
+	room, err := s.mostRoom(layers.Shape{Layers: []layers.Layer{f.first}, Rounds: 1})
+	if err != nil {
+		return nil
+	}
+	count := 1
+	for f.compares() && count < s.stages() && !f.guide().CanHold(f.first, room[0], count-1) {
+		count++
+	}
+	// Lengths are tried in pairs, whatever the cores, so that every switch gets the same answer.
+	for ; count < s.stages() && s.ctx.Err() == nil; count += 2 {
+		pair := make([]trial, min(2, s.stages()-count))
+		parallel.For(len(pair), func(i int) { pair[i], _ = s.try(f, count+i, 1) })
+		trials = append(trials, slices.DeleteFunc(pair, func(t trial) bool { return !t.whole })...)
+		if last := len(trials) - 1; last > 0 && footprint(trials[last].Summary) >= footprint(trials[last-1].Summary) {
 			break
-		}
-		if t.whole {
-			if trials = append(trials, t); len(trials) > 1 && footprint(t.Summary) >= footprint(trials[len(trials)-2].Summary) {
-				break
-			}
 		}
 	}
 	slices.SortStableFunc(trials, func(a, b trial) int { return betterFirst(a.Summary, b.Summary) })

@@ -15,8 +15,6 @@ const (
 	// A stage has 24 TCAM blocks, each about 5 bytes wide, so a wide key leaves few rows.
 	narrowKeyBytes = 18
 	wideKeyBytes   = 50
-	// mostDirectSplits is more splits than the rows of one stage can hold.
-	mostDirectSplits = 3000
 	// mostLayers bounds the chain on a software switch.
 	mostLayers = 20
 	// mostRangeBits is the widest key that Tofino matches by range.

@@ -78,7 +78,7 @@ func (r Request) bestDepth(stats *depthStats, shapes []levels.Shape, least, most
 			rounds := 1 + depth/shape.Tables
 			if summary := r.scored(stats.tallies[depth], latency(rounds)); !found || summary.Reward > best.Reward {
 				summary.Encoding, summary.Depth, summary.Bit, summary.Rounds = levels.Name, depth, shape.Bit, rounds
-				summary.Leaves, summary.Entries, summary.LoopShare = stats.leaves[depth], entries, stats.shareFrom(depth, shape.Tables)
+				summary.Leaves, summary.Entries, summary.LoopShare = stats.leaves(depth), entries, stats.shareFrom(depth, shape.Tables)
 				found, best = true, draft{summary, func() (*model.Model, compiler.Part) {
 					tree := stats.pruned(depth)
 					return r.withTree(tree), levels.Encoding{Shape: shape, Tree: tree}

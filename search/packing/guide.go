@@ -2,6 +2,7 @@ package packing
 
 import (
 	"math"
+	"slices"
 
 	"coppice/compiler/layers"
 )
@@ -70,12 +71,24 @@ func (g *Guide) measure(at int32, tests *layers.Tests) {
 	}
 }
 
-// Above counts the splits that so many Compare layers cannot take, and that a first layer therefore must.
-func (g *Guide) Above(compareLayers int) (splits int) {
+// CanHold reports whether a Direct layer with so much room takes all the splits that so many Compare layers after it cannot.
+func (g *Guide) CanHold(first layers.Layer, room, compareLayers int) bool {
+	placement, splits := g.placement(layers.Shape{Layers: []layers.Layer{first}, Rounds: 1}), 0
 	for _, at := range g.byTotal {
 		if int(g.need[at]) > compareLayers {
-			splits++
+			if placement.Steps[at], splits = 0, splits+1; splits >= room {
+				return false
+			}
 		}
 	}
-	return splits
+	rows, _ := placement.Rows(0, []int32{0}, room)
+	return rows <= room
+}
+
+// placement has no split placed.
+func (s *Source) placement(shape layers.Shape) layers.Placement {
+	return layers.Placement{
+		Shape: shape, Features: s.features, Tree: s.tree, Parents: s.parents,
+		Steps: slices.Repeat([]int16{layers.Cut}, len(s.tree.Nodes)),
+	}
 }

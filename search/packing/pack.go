@@ -14,6 +14,9 @@ type Packing struct {
 	source *Source
 	// costs holds the entries that each placed split added.
 	costs []float32
+	// byLayer and entries are the result of Usage, unless byLayer is nil.
+	byLayer []int
+	entries int
 }
 
 // packer fills one step after another, from the root down.
@@ -32,13 +35,9 @@ type packer struct {
 func (g *Guide) Pack(shape layers.Shape, room []int) *Packing {
 	size := len(g.tree.Nodes)
 	p := packer{Guide: g, roots: []int32{0}, cluster: make([]int32, size), Packing: &Packing{
-		source: g.Source, costs: make([]float32, size),
-		Placement: layers.Placement{
-			Shape: shape, Features: g.features, Tree: g.tree, Parents: g.parents,
-			Steps: slices.Repeat([]int16{layers.Cut}, size),
-		},
+		source: g.Source, costs: make([]float32, size), byLayer: make([]int, len(shape.Layers)),
+		Placement: g.placement(shape),
 	}}
-	room = slices.Clone(room)
 	steps := len(shape.Layers) * shape.Rounds
 	for step := 1; step < steps; step++ {
 		if shape.Layers[shape.Table(step)].Kind == layers.Compare {
@@ -48,11 +47,15 @@ func (g *Guide) Pack(shape layers.Shape, room []int) *Packing {
 	for ; p.step < steps && len(p.roots) > 0 && g.wanted[0]; p.step++ {
 		table, roundsLeft := shape.Table(p.step), shape.Rounds-p.step/len(shape.Layers)
 		p.after = steps - 1 - p.step
-		room[table] -= p.fill(shape.Layers[table], room[table]/roundsLeft)
+		rows := p.fill(shape.Layers[table], (room[table]-p.byLayer[table])/roundsLeft)
+		p.byLayer[table], p.entries = p.byLayer[table]+rows, p.entries+rows
 		p.advance()
 		if shape.Layers[shape.Table(p.step+1)].Kind == layers.Compare {
 			p.comparing--
 		}
+	}
+	if p.step == 0 || shape.Layers[0].Kind == layers.Marks {
+		p.byLayer = nil // the root's one entry, or those of the mark tables, were not counted
 	}
 	p.dropUseless()
 	return p.Packing
@@ -62,7 +65,7 @@ func (g *Guide) Pack(shape layers.Shape, room []int) *Packing {
 // matters is to get to the sub-trees that have the most to gain.
 func (p *packer) order() []int32 {
 	if p.after == 0 {
-		return p.byRate
+		return p.byRate()
 	}
 	return p.byTotal
 }
@@ -78,10 +81,10 @@ func (p *packer) fill(layer layers.Layer, room int) int {
 
 // open starts the step's clusters. If just passing them all on would fill the table, the lesser ones are given up.
 func (p *packer) open(room int) {
-	for _, root := range p.roots {
-		p.cluster[root] = 1
-	}
 	if most := min(max(room/2, min(room, 1)), layers.MaxStates/p.Rounds-1); len(p.roots) > most {
+		for _, root := range p.roots {
+			p.cluster[root] = 1
+		}
 		p.roots = p.roots[:0]
 		for _, at := range p.order() {
 			if p.cluster[at] > 0 && len(p.roots) < most {

@@ -3,8 +3,9 @@
 package packing
 
 import (
+	"sync"
+
 	"coppice/compiler/prefix"
-	"coppice/internal/parallel"
 	"coppice/model"
 )
 
@@ -26,7 +27,8 @@ type Source struct {
 	ceiling float64
 	// byTotal and byRate list the wanted splits, parents first: by all that is to
 	// be gained at and below a split, and by the gain per split that it takes to get there.
-	byTotal, byRate []int32
+	byTotal []int32
+	byRate  func() []int32
 }
 
 // Prepare weighs the splits of a tree over the given features.
@@ -39,10 +41,9 @@ func Prepare(tree *model.Tree, features []model.Feature, metric model.Metric) *S
 		}
 	}
 	totals := s.weigh()
-	parallel.Do(
-		func() { s.byTotal = s.descending(s.wanted, totals) },
-		func() { s.byRate = s.descending(s.wanted, s.rates(s.wanted, nil)) },
-	)
+	s.byRate = sync.OnceValue(func() []int32 { return s.descending(s.wanted, s.rates(s.wanted, nil)) })
+	go s.byRate() // only a last step needs it
+	s.byTotal = s.descending(s.wanted, totals)
 	return s
 }
 
@@ -95,23 +96,12 @@ func (s *Source) evidenceAt(node int32) []float64 {
 	return s.evidence[int(node)*s.tree.Classes:][:s.tree.Classes]
 }
 
-// split turns a leaf of the tallied tree into its two children.
-func (s *Source) split(tally model.Tally, at int32) {
-	node := s.tree.Nodes[at]
-	for _, child := range [...]int32{node.Left, node.Right} {
-		if s.classes[child] != s.classes[at] {
-			tally.AddLeaf(s.evidenceAt(child), int(s.classes[at]), -1)
-			tally.AddLeaf(s.evidenceAt(child), int(s.classes[child]), 1)
-		}
-	}
-}
-
 // tally scores the pruning that has just the kept splits.
 func (s *Source) tally(kept func(node int32) bool) model.Tally {
 	tally := model.NewTally(s.tree.Classes)
 	for i := range int32(len(s.tree.Nodes)) {
 		if !kept(i) && (i == 0 || kept(s.parents[i])) {
-			tally.AddLeaf(s.evidenceAt(i), int(s.classes[i]), 1)
+			tally.AddLeaf(s.evidenceAt(i), int(s.classes[i]))
 		}
 	}
 	return tally

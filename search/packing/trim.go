@@ -15,8 +15,8 @@ func (p *Packing) dropUseless() (kept []bool) {
 	kept = make([]bool, len(p.Steps))
 	p.source.keepGainful(kept, p.placed)
 	for i, keep := range kept {
-		if !keep {
-			p.Steps[i] = layers.Cut
+		if !keep && p.placed(int32(i)) {
+			p.Steps[i], p.byLayer = layers.Cut, nil
 		}
 	}
 	return kept
@@ -53,7 +53,8 @@ func (p *Packing) Trim(entries int) {
 	source, kept := p.source, p.dropUseless()
 	pruning := p.sequence(source.descending(kept, source.rates(kept, p.costs)))
 	// A shorter list can take a few more prefixes, so each table's own use is a limit too.
-	room, _ := p.Usage(unlimited)
+	room, _ := p.usage()
+	p.byLayer = nil
 	fits := func(count int) bool {
 		pruning.keep(count)
 		byLayer, total := p.Usage(entries)
@@ -69,7 +70,7 @@ func (p *Packing) Trim(entries int) {
 	tally := source.tally(func(int32) bool { return false })
 	best, bestScore := 0, tally.Score(source.metric)
 	for i, at := range pruning.order[:most] {
-		source.split(tally, at)
+		tally.Split(source.tree, source.evidence, source.classes, at)
 		if score := tally.Score(source.metric); score >= bestScore && score <= source.ceiling+1e-12 {
 			best, bestScore = i+1, score
 		}
@@ -79,7 +80,13 @@ func (p *Packing) Trim(entries int) {
 	}
 }
 
-const unlimited = 1 << 30
+// usage is Usage without a limit, which counts again only after a change.
+func (p *Packing) usage() (byLayer []int, total int) {
+	if p.byLayer == nil {
+		p.byLayer, p.entries = p.Usage(1 << 30)
+	}
+	return p.byLayer, p.entries
+}
 
 // Figures describes a packing.
 type Figures struct {
@@ -94,7 +101,7 @@ type Figures struct {
 // Figures measures the packing.
 func (p *Packing) Figures() Figures {
 	figures := Figures{Tally: p.source.tally(p.placed)}
-	figures.EntriesByLayer, figures.Entries = p.Usage(unlimited)
+	figures.EntriesByLayer, figures.Entries = p.usage()
 	depths, rows := make([]int32, len(p.Steps)), make([]float64, p.Rounds)
 	lastRound, total := 0, 0.0
 	for i, node := range p.Tree.Nodes {
@@ -105,9 +112,8 @@ func (p *Packing) Figures() Figures {
 		figures.Splits, figures.Depth, lastRound = figures.Splits+1, max(figures.Depth, int(depths[i])+1), max(lastRound, round)
 		for _, child := range [...]int32{node.Left, node.Right} {
 			if depths[child] = depths[i] + 1; !p.placed(child) {
-				for _, count := range p.Tree.CountsAt(child) {
-					rows[round], total = rows[round]+count, total+count
-				}
+				reaching := p.Tree.RowsAt(child)
+				rows[round], total = rows[round]+reaching, total+reaching
 			}
 		}
 	}
