@@ -88,6 +88,7 @@ func (s *layerSearch) families() ([]family, error) {
 	return []family{
 		{first: direct, rest: compare, guide: deep, loops: true},
 		{first: direct, rest: compare, guide: lean, loops: true},
+		{first: onlyRanges.first, rest: compare, guide: deep, mostLayers: 4},
 		onlyRanges,
 		{first: s.marksLayer(direct), rest: compare, guide: deep, mostLayers: 3},
 		onlyDirect,
@@ -96,6 +97,7 @@ func (s *layerSearch) families() ([]family, error) {
 
 // smallestWhole returns the family's one-round shapes that hold the whole tree,
 // from the shortest on, for as long as one more layer saves more than it takes.
+// If the shortest that are deep enough lack the memory, it returns none.
 func (s *layerSearch) smallestWhole(f family) (trials []trial) {
 	room, err := s.mostRoom(layers.Shape{Layers: []layers.Layer{f.first}, Rounds: 1})
 	if err != nil {
@@ -110,7 +112,7 @@ func (s *layerSearch) smallestWhole(f family) (trials []trial) {
 		pair := make([]trial, min(2, s.stages()-count))
 		parallel.For(len(pair), func(i int) { pair[i], _ = s.try(f, count+i, 1) })
 		trials = append(trials, slices.DeleteFunc(pair, func(t trial) bool { return !t.whole })...)
-		if last := len(trials) - 1; last > 0 && footprint(trials[last].Summary) >= footprint(trials[last-1].Summary) {
+		if last := len(trials) - 1; last < 0 || last > 0 && footprint(trials[last].Summary) >= footprint(trials[last-1].Summary) {
 			break
 		}
 	}
