@@ -125,7 +125,8 @@ func (l *steadyTraffic) receive() {
 		}
 	}
 	if len(agreeing) == 0 {
-		l.t.Fatalf("packet %d got verdict %x, which no plan from update %d to %d gives", number, verdict, earliest, latest)
+		l.t.Fatalf("packet %d got verdict %x between update %d, which gives %x, and update %d", number, verdict,
+			earliest, l.verdicts[earliest%len(l.verdicts)][number%len(l.packets)], latest)
 	}
 	if len(agreeing) == 1 {
 		l.answeredBy[agreeing[0]] = true

@@ -94,7 +94,7 @@ func (d *digests) makeRoom(now time.Time) bool {
 func structOf(values []uint32) *p4v1.P4Data {
 	members := make([]*p4v1.P4Data, len(values))
 	for i, value := range values {
-		members[i] = &p4v1.P4Data{Data: &p4v1.P4Data_Bitstring{Bitstring: wire.Canonical(value)}}
+		members[i] = &p4v1.P4Data{Data: &p4v1.P4Data_Bitstring{Bitstring: wire.Shortest(value)}}
 	}
 	return &p4v1.P4Data{Data: &p4v1.P4Data_Struct{Struct: &p4v1.P4StructLike{Members: members}}}
 }

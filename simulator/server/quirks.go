@@ -31,6 +31,8 @@ type Quirks struct {
 
 	// FullIsUnknown reports a full table as UNKNOWN rather than RESOURCE_EXHAUSTED.
 	FullIsUnknown bool
+	// RefusesByteRange takes the range 0 to 255, in its shortest form, for a wildcard.
+	RefusesByteRange bool
 	// NoWildcardReset refuses to write all cells of a counter at once.
 	NoWildcardReset bool
 }
@@ -40,7 +42,7 @@ func PI() Quirks {
 	return Quirks{
 		PromotesLive: true, IgnoresRoles: true, ElectsForAnyDevice: true, SilentToBackups: true,
 		EmptyIsError: true, VerifiesNothing: true, SticksOnReconcile: true,
-		FullIsUnknown: true, NoWildcardReset: true,
+		FullIsUnknown: true, RefusesByteRange: true, NoWildcardReset: true,
 	}
 }
 

@@ -112,7 +112,7 @@ func (a *answer) table(index int, filter *p4v1.TableEntry) error {
 		if match != nil && !slices.Equal(match, entry.Match) || filter.Priority != 0 && filter.Priority != entry.Priority {
 			continue
 		}
-		if err := a.add(func(b []byte) []byte { return table.AppendEntry(b, entry) }); err != nil {
+		if err := a.add(func(b []byte) []byte { return table.AppendEntry(b, entry, wire.Canonical) }); err != nil {
 			return err
 		}
 	}

@@ -58,7 +58,8 @@ func (s *Server) write(encoded []byte) error {
 	if s.options.Quirks.Reorders {
 		inOrder = slices.Backward[[][]byte]
 	}
-	decoder, results := &wire.Decoder{Schema: target.schema}, make([]error, len(updates))
+	decoder := &wire.Decoder{Schema: target.schema, RefusesByteRange: s.options.Quirks.RefusesByteRange}
+	results := make([]error, len(updates))
 	for i, update := range inOrder(updates) {
 		results[i] = s.update(target, decoder, update)
 	}

@@ -31,7 +31,7 @@ func (c *Client) Read(ctx context.Context, tables ...int) (program.Entries, erro
 		filter := &p4v1.TableEntry{TableId: table.ID, IsDefaultAction: table.Keyless()}
 		wanted = append(wanted, &p4v1.Entity{Entity: &p4v1.Entity_TableEntry{TableEntry: filter}})
 	}
-	entries, decoder := make(program.Entries, len(schema.Tables)), wire.Decoder{Schema: schema}
+	entries, decoder := make(program.Entries, len(schema.Tables)), wire.Decoder{Schema: schema, SpelledWildcards: true}
 	err = c.read(ctx, wanted, wire.EntityTableEntry, func(encoded []byte) error {
 		row, err := decoder.Entry(encoded)
 		if err != nil {

@@ -71,7 +71,7 @@ func appendUpdate(b []byte, schema *wire.Schema, write device.Write) []byte {
 	}
 	b, update := wire.Open(b, wire.WriteRequestUpdates)
 	b, entity := wire.Open(wire.AppendUint(b, wire.UpdateType, uint64(kind)), wire.UpdateEntity)
-	return wire.Close(wire.Close(table.AppendEntry(b, &write.Entry), entity), update)
+	return wire.Close(wire.Close(table.AppendEntry(b, &write.Entry, wire.Portable), entity), update)
 }
 
 // outcomes returns the result of each update of a failed Write, or nil if the call failed as a whole.

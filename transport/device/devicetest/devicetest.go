@@ -97,7 +97,7 @@ func Inserts(count int) []device.Write {
 		mask, low := uint32(0xff)<<(i%9)&0xff, i/2
 		lengths := program.Match{Value: low, Aux: low | 15}
 		if low == 0 {
-			lengths.Aux = 0xffff
+			lengths.Aux = 0xffff >> (8 * i)
 		}
 		rule := program.Entry{Match: []program.Match{{Value: i % 2}, {Value: random.Uint32() & mask, Aux: mask}, lengths}, Priority: int32(i%3 + 1)}
 		if i%4 != 0 {

@@ -34,13 +34,24 @@ const (
 // one to delete, or the default entry as the program declared it.
 const NoAction = -1
 
+// Form is how values are spelled.
+type Form bool
+
+const (
+	// Canonical is the shortest form, in which a server answers.
+	Canonical Form = false
+	// Portable pads the zero of the range 0 to 255. PI takes a field's width from the
+	// length of that value, and so would refuse the range as one that matches everything.
+	Portable Form = true
+)
+
 // AppendEntry adds an entry of the table, as the content of an Entity.
 // The entry of a table without keys is its default entry.
-func (t *Table) AppendEntry(b []byte, entry *program.Entry) []byte {
+func (t *Table) AppendEntry(b []byte, entry *program.Entry, form Form) []byte {
 	b, start := Open(b, EntityTableEntry)
 	b = AppendUint(b, entryTableID, uint64(t.ID))
 	for i := range t.keys {
-		b = t.keys[i].append(b, entry.Match[i])
+		b = t.keys[i].append(b, entry.Match[i], form)
 	}
 	if entry.Action != NoAction {
 		b = t.actions[entry.Action].append(b, entry.Args)
@@ -60,13 +71,19 @@ func (k *key) wildcard() program.Match {
 	return program.Match{}
 }
 
-func (k *key) append(b []byte, match program.Match) []byte {
+var byteRange = program.Match{Aux: 0xff}
+
+func (k *key) append(b []byte, match program.Match, form Form) []byte {
 	if k.kind != matchExact && match == k.wildcard() {
 		return b
 	}
 	b, outer := Open(b, entryMatch)
 	b, inner := Open(AppendUint(b, matchFieldID, uint64(k.id)), byte(k.kind))
-	b = appendBitstring(b, matchValue, match.Value)
+	if form == Portable && k.kind == matchRange && match == byteRange {
+		b = append(b, matchValue<<3|byte(protowire.BytesType), 2, 0, 0)
+	} else {
+		b = appendBitstring(b, matchValue, match.Value)
+	}
 	if k.kind != matchExact {
 		b = appendBitstring(b, matchAux, match.Aux)
 	}
@@ -96,6 +113,11 @@ type Row struct {
 // Its errors are gRPC statuses with the specification's codes.
 type Decoder struct {
 	Schema *Schema
+	// SpelledWildcards accepts a field that matches everything and is not left out.
+	// PI answers with such ranges, on fields that are not whole bytes.
+	SpelledWildcards bool
+	// RefusesByteRange makes the mistake for which Portable exists.
+	RefusesByteRange bool
 
 	// Entries take their slices from shared blocks.
 	matches []program.Match
@@ -160,7 +182,7 @@ func (d *Decoder) key(table *Table, row *Row) error {
 	row.Entry.Match = match
 	var seen seenSet
 	for _, encoded := range d.encodedMatches {
-		if err := table.decodeMatch(encoded, match, &seen); err != nil {
+		if err := d.match(table, encoded, match, &seen); err != nil {
 			return err
 		}
 	}
@@ -176,7 +198,7 @@ func (d *Decoder) key(table *Table, row *Row) error {
 	return nil
 }
 
-func (t *Table) decodeMatch(encoded []byte, into []program.Match, seen *seenSet) error {
+func (d *Decoder) match(t *Table, encoded []byte, into []program.Match, seen *seenSet) error {
 	var id uint64
 	var kind protowire.Number
 	var body []byte
@@ -199,17 +221,18 @@ func (t *Table) decodeMatch(encoded []byte, into []program.Match, seen *seenSet)
 		return invalid("field %d has another match type", id)
 	}
 	var err error
-	into[i], err = t.keys[i].decode(body)
+	into[i], err = d.values(&t.keys[i], body)
 	return err
 }
 
-func (k *key) decode(encoded []byte) (match program.Match, err error) {
-	var hasValue, hasAux bool
+func (d *Decoder) values(k *key, encoded []byte) (match program.Match, err error) {
+	var hasValue, hasAux, oneByte bool
 	fields := Fields{Rest: encoded}
 	for fields.Next() {
 		switch {
 		case fields.Number == matchValue:
 			match.Value, hasValue = Bitstring(fields.Bytes, k.limit)
+			oneByte = len(fields.Bytes) == 1
 		case fields.Number == matchAux && k.kind != matchExact:
 			match.Aux, hasAux = Bitstring(fields.Bytes, k.limit)
 		}
@@ -220,7 +243,7 @@ func (k *key) decode(encoded []byte) (match program.Match, err error) {
 	case !hasValue || k.kind != matchExact && !hasAux:
 		err = status.Errorf(codes.OutOfRange, "a value of field %d is empty or too wide", k.id)
 	case k.kind == matchExact:
-	case match == k.wildcard():
+	case match == k.wildcard() && !d.SpelledWildcards, d.RefusesByteRange && k.kind == matchRange && match == byteRange && oneByte:
 		err = invalid("field %d matches everything, and so must be left out", k.id)
 	case k.kind == matchTernary && match.Value&^match.Aux != 0:
 		err = invalid("field %d has value bits outside its mask", k.id)

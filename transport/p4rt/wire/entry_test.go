@@ -52,7 +52,7 @@ func marshal(t testing.TB, message proto.Message) []byte {
 func TestBytesAreThoseOfTheGeneratedTypes(t *testing.T) {
 	table := schemaOf(t, devicetest.Program(8)).Tables[devicetest.Rules]
 	entity := &p4v1.Entity{Entity: &p4v1.Entity_TableEntry{TableEntry: sample()}}
-	if got, want := table.AppendEntry(nil, &sampleEntry), marshal(t, entity); !bytes.Equal(got, want) {
+	if got, want := table.AppendEntry(nil, &sampleEntry, Canonical), marshal(t, entity); !bytes.Equal(got, want) {
 		t.Errorf("entry: % x, want % x", got, want)
 	}
 	cell := Cell{CounterID: 9, Index: 0, Packets: 1 << 40}
@@ -73,7 +73,7 @@ func TestLongEntriesRoundTrip(t *testing.T) {
 		entry.Match = append(entry.Match, program.Match{Value: 1, Aux: 0xffffffff >> low})
 	}
 	schema, entity := schemaOf(t, p), new(p4v1.Entity)
-	devicetest.Must(t, proto.Unmarshal(schema.Tables[devicetest.Hosts].AppendEntry(nil, &entry), entity))
+	devicetest.Must(t, proto.Unmarshal(schema.Tables[devicetest.Hosts].AppendEntry(nil, &entry, Canonical), entity))
 	row, err := (&Decoder{Schema: schema}).Entry(marshal(t, entity.GetTableEntry()))
 	if err != nil || !reflect.DeepEqual(row.Entry, entry) {
 		t.Errorf("got %+v, %v", row, err)
@@ -120,6 +120,23 @@ func TestDecoderIsAsStrictAsTheSpecification(t *testing.T) {
 	}
 }
 
+func TestPIsRanges(t *testing.T) {
+	schema, entry := schemaOf(t, devicetest.Program(8)), devicetest.Rule(1, 1).Entry
+	entry.Match[2] = byteRange
+	for _, form := range []Form{Canonical, Portable} {
+		entity := Fields{Rest: schema.Tables[devicetest.Rules].AppendEntry(nil, &entry, form)}
+		entity.Next()
+		if _, err := (&Decoder{Schema: schema, RefusesByteRange: true}).Entry(entity.Bytes); (err == nil) != (form == Portable) {
+			t.Errorf("portable is %v: %v", form, err)
+		}
+	}
+	spelled := sample()
+	spelled.Match[2].GetRange().Low[0], spelled.Match[2].GetRange().High = 0, []byte{255, 255}
+	if row, err := (&Decoder{Schema: schema, SpelledWildcards: true}).Entry(marshal(t, spelled)); err != nil || row.Entry.Match[2].Aux != 0xffff {
+		t.Errorf("a spelled wildcard: %+v, %v", row, err)
+	}
+}
+
 func TestBindRefusesAnotherProgramsP4Info(t *testing.T) {
 	for name, change := range map[string]func(*p4info.P4Info){
 		"table":     func(info *p4info.P4Info) { info.Tables = info.Tables[1:] },
@@ -149,7 +166,7 @@ func FuzzDecoder(f *testing.F) {
 		if err != nil || row.IsDefault {
 			return
 		}
-		entity := Fields{Rest: schema.Tables[row.Table].AppendEntry(nil, &row.Entry)}
+		entity := Fields{Rest: schema.Tables[row.Table].AppendEntry(nil, &row.Entry, Portable)}
 		entity.Next()
 		if again, err := decoder.Entry(entity.Bytes); err != nil || !reflect.DeepEqual(again, row) {
 			t.Errorf("%+v became %+v, %v", row, again, err)

@@ -133,5 +133,5 @@ func Bitstring(b []byte, limit uint32) (uint32, bool) {
 	return uint32(value), len(b) > 0
 }
 
-// Canonical returns a value's canonical bytes.
-func Canonical(value uint32) []byte { return appendBitstring(nil, 1, value)[2:] }
+// Shortest returns a value's canonical bytes.
+func Shortest(value uint32) []byte { return appendBitstring(nil, 1, value)[2:] }
