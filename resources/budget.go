@@ -21,6 +21,8 @@ type Budget struct {
 	Rules int `json:"rules,omitempty" toml:"rules"`
 	// Rounds is the most times that a packet may pass through the pipeline. Zero means one.
 	Rounds int `json:"rounds,omitempty" toml:"rounds"`
+	// FlowSlots is the most flows that a flow model tracks at once. Zero means as many as fit.
+	FlowSlots int `json:"flow_slots,omitempty" toml:"flow_slots"`
 	// Alpha weighs quality against latency, from 0 to 1. Nil means unknown.
 	Alpha *float64 `json:"alpha,omitempty" toml:"alpha"`
 	// TCAMBlocks and SRAMBlocks are the free blocks of each stage. A list's last

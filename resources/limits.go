@@ -17,6 +17,8 @@ func (b Budget) Validate() error {
 		return fmt.Errorf("a budget of %d stages: %s has from 1 to %d", b.Stages, chip.Name, chip.Stages)
 	case b.Rules < 0:
 		return fmt.Errorf("a budget of %d rules: it cannot be negative", b.Rules)
+	case b.FlowSlots < 0:
+		return fmt.Errorf("a budget of %d flow slots: it cannot be negative", b.FlowSlots)
 	case b.Rounds < 0 || b.Rounds > program.MaxRounds:
 		return fmt.Errorf("a budget of %d rounds: use from 1 to %d", b.Rounds, program.MaxRounds)
 	case b.Alpha != nil && (!(*b.Alpha >= 0) || *b.Alpha > 1):

@@ -13,7 +13,7 @@ import (
 
 var chips = []resources.ChipName{resources.BMv2, resources.Tofino1, resources.Tofino2}
 
-func TestBuiltInHostCompiles(t *testing.T) {
+func TestConformanceBuiltInHostCompiles(t *testing.T) {
 	for _, chip := range chips {
 		for name, p := range programtest.All() {
 			t.Run(string(chip)+"/"+name, func(t *testing.T) {
@@ -30,7 +30,7 @@ func routerFor(chip resources.ChipName) string {
 	return "examples/router_tna.p4"
 }
 
-func TestRouterTakesEachKindOfGuest(t *testing.T) {
+func TestConformanceRouterTakesEachKindOfGuest(t *testing.T) {
 	for _, chip := range chips {
 		for _, name := range []string{"resubmit", "stateful"} {
 			t.Run(string(chip)+"/"+name, func(t *testing.T) {
