@@ -37,8 +37,10 @@ type Network struct {
 	// Share, if set, limits a switch to some of the layers.
 	Share *Share `json:"share,omitempty"`
 
-	// Quality is the mean over the tasks on held-out rows. An imported network has none.
+	// Quality is the mean over the tasks on held-out rows.
 	Quality map[Metric]float64 `json:"quality,omitempty"`
+	// Unlabelled says that Quality is agreement with the float network from which this one was imported.
+	Unlabelled bool `json:"unlabelled,omitempty"`
 	// Narrower holds cheaper forms of the network, for switches that it does not fit.
 	// They read its Inputs and have none of their own.
 	Narrower []*Network `json:"narrower,omitempty"`

@@ -21,6 +21,9 @@ func searchNetwork(ctx context.Context, r Request) (*Result, error) {
 		return nil, fmt.Errorf("%w: layers across switches need the built-in host, whose port map says where a packet leaves the fabric", ErrNoFit)
 	}
 	drafts, err := r.networkDrafts(ctx)
+	if r.Model.Network.Quality == nil {
+		drafts = drafts[:min(len(drafts), 1)] // with nothing to rank by, the widest form is the best guess
+	}
 	if len(drafts) > 0 || ctx.Err() != nil {
 		return r.choose(ctx, drafts)
 	}
@@ -101,7 +104,9 @@ func (r Request) networkSummary(n *model.Network, mapping neural.Mapping, entrie
 		Encoding: n.Describe() + ": " + mapping.Name(), Depth: n.Depth(), Bit: n.Layers[0].Bits, Rounds: mapping.Rounds(), Entries: entries,
 		F1: n.Quality[model.F1], Quality: n.Quality[r.Metric], Metric: r.Metric, ScoredOn: "held-out rows",
 	}
-	if n.Quality == nil {
+	if n.Unlabelled {
+		s.ScoredOn = "agreement with the float network"
+	} else if n.Quality == nil {
 		s.ScoredOn = "stored figures, of which it has none"
 	}
 	if s.Rounds > 1 {

@@ -49,6 +49,10 @@ func (t *trainer) classifier(ctx context.Context) (*Result, error) {
 	}
 	t.addOutputs(scores)
 	t.goal = func() objective { return sum(heads...) }
+	return t.classify(ctx)
+}
+
+func (t *trainer) classify(ctx context.Context) (*Result, error) {
 	t.round = func(net *network, sumBits int) *model.Network {
 		return net.roundClassifier(t.inputs, sumBits, t.classes())
 	}

@@ -113,6 +113,8 @@ type trainer struct {
 	round func(net *network, sumBits int) *model.Network
 	// prepare, if set, adjusts a form before it is tuned.
 	prepare func(net *network)
+	// given marks a network that was trained elsewhere, and is only rounded.
+	given bool
 }
 
 var classifierInputs = inputShape{rankShare: 0.7}
@@ -173,7 +175,7 @@ var narrowerForms = []form{{5, 16, 1}, {4, 10, 1}, {8, 16, 0.5}, {5, 16, 0.5}, {
 func (t *trainer) forms() []form {
 	forms := []form{{t.Bits, model.MaxSumBits, 1}}
 	for _, f := range narrowerForms {
-		if f.bits = min(f.bits, t.Bits); !t.WholeOnly && !slices.Contains(forms, f) {
+		if f.bits = min(f.bits, t.Bits); !t.WholeOnly && (f.share == 1 || !t.given) && !slices.Contains(forms, f) {
 			forms = append(forms, f)
 		}
 	}
@@ -183,8 +185,10 @@ func (t *trainer) forms() []form {
 // run trains the float network and makes its forms on all cores. It also returns
 // the float network from which the whole form was rounded.
 func (t *trainer) run(ctx context.Context) (*model.Network, *network, error) {
-	if err := descend(ctx, t.net, t.set, t.goal(), t.schedule(), t.random(2)); err != nil {
-		return nil, nil, err
+	if !t.given {
+		if err := descend(ctx, t.net, t.set, t.goal(), t.schedule(), t.random(2)); err != nil {
+			return nil, nil, err
+		}
 	}
 	forms := t.forms()
 	tuned, rounded := make([]*network, len(forms)), make([]*model.Network, len(forms))
@@ -232,9 +236,11 @@ func (t *trainer) tune(ctx context.Context, f form) (*network, error) {
 	return net, descend(ctx, net, t.set, t.goal(), plan, t.random(4))
 }
 
+// notFinite also holds for numbers whose squares would not be.
+func notFinite(x float64) bool { return !(math.Abs(x) < 1e30) }
+
 func (n *network) finite() bool {
-	bad := func(x float64) bool { return math.IsNaN(x) || math.IsInf(x, 0) }
 	return !slices.ContainsFunc(n.layers, func(l *layer) bool {
-		return slices.ContainsFunc(l.weights.Data, bad) || slices.ContainsFunc(l.bias, bad)
+		return slices.ContainsFunc(l.weights.Data, notFinite) || slices.ContainsFunc(l.bias, notFinite)
 	})
 }
