@@ -3,7 +3,6 @@ package neural
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 
@@ -40,7 +39,7 @@ func Cascade(ctx context.Context, p Problem, o Options, c CascadeOptions) (*Resu
 	}
 	trainRows, calibrationRows := p.Train.Split(1.0/calibrationShare, o.Seed)
 	calibration := p.Train.Subset(calibrationRows)
-	p.Train = p.Train.Subset(trainRows)
+	p.Train, p.HeldOut = p.Train.Subset(trainRows), wholeFlows(p.HeldOut)
 	t, classes := newTrainer(p, o, true, classifierInputs), p.classes()[0]
 	scores := t.addOutputs(2 * classes)
 	seen := (c.Early - o.Kernel + 1) * o.Hidden[0]
@@ -49,7 +48,7 @@ func Cascade(ctx context.Context, p Problem, o Options, c CascadeOptions) (*Resu
 		clear(scores.weights.row(class)[seen:])
 	}
 	t.goal = func() objective {
-		return sum(oneAgainstRest(t.set.labels[0], classes), crossEntropy(t.set.labels[0], classes, classes, 1))
+		return sum(oneAgainstRest(t.set.labels[0], classes), crossEntropy(wholeLabels(p.Train), classes, classes, 1))
 	}
 	t.prepare = func(net *network) { net.layers[0].frozen = true }
 	t.round = func(net *network, sumBits int) *model.Network {
@@ -65,15 +64,15 @@ func Cascade(ctx context.Context, p Problem, o Options, c CascadeOptions) (*Resu
 
 func (c *CascadeOptions) settle(p Problem, o Options) error {
 	c.Early, c.Confidence = cmp.Or(c.Early, 3), cmp.Or(c.Confidence, defaultConfidence)
-	switch packets := len(p.Inputs) / p.Channels; {
+	switch packets := len(p.Train.Features) / p.Channels; {
 	case len(p.classes()) != 1 || len(o.Hidden) != 1:
-		return errors.New("a cascade has one task and one hidden layer, its convolution")
+		return badOption("a cascade has one task and one hidden layer, its convolution")
 	case c.Early < o.Kernel || c.Early >= packets:
-		return fmt.Errorf("the early verdict needs at least a filter's %d packets and fewer than the late one's %d, not %d", o.Kernel, packets, c.Early)
+		return badOption("the early verdict needs at least a filter's %d packets and fewer than the late one's %d, not %d", o.Kernel, packets, c.Early)
 	case !(c.Confidence >= 0.5 && c.Confidence <= 1):
-		return fmt.Errorf("the confidence is from 0.5 to 1, not %v", c.Confidence)
+		return badOption("the confidence is from 0.5 to 1, not %v", c.Confidence)
 	case !(c.Precision >= 0 && c.Precision <= 1):
-		return fmt.Errorf("the precision is from 0 to 1, not %v", c.Precision)
+		return badOption("the precision is from 0 to 1, not %v", c.Precision)
 	case p.Train.Len() < 2*calibrationShare:
 		return fmt.Errorf("%d flows are too few to train on some and calibrate on the others", p.Train.Len())
 	}

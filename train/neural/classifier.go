@@ -2,7 +2,6 @@ package neural
 
 import (
 	"context"
-	"fmt"
 
 	"coppice/model"
 )
@@ -27,15 +26,15 @@ func (o *Options) settleConvolution(p Problem) error {
 	if err := o.settle(p, 8); err != nil {
 		return err
 	}
-	if p.Channels < 1 || len(p.Inputs)%p.Channels != 0 {
-		return fmt.Errorf("%d inputs are not whole packets of %d values", len(p.Inputs), p.Channels)
+	if p.Channels < 1 || len(p.Train.Features)%p.Channels != 0 {
+		return badOption("%d inputs are not whole packets of %d values", len(p.Train.Features), p.Channels)
 	}
-	packets := len(p.Inputs) / p.Channels
+	packets := len(p.Train.Features) / p.Channels
 	if o.Kernel < 1 || o.Kernel > packets {
-		return fmt.Errorf("a filter reads 1 to %d packets, not %d", packets, o.Kernel)
+		return badOption("a filter reads 1 to %d packets, not %d", packets, o.Kernel)
 	}
 	if outputs := (packets - o.Kernel + 1) * o.Hidden[0]; outputs > model.MaxLayerWidth {
-		return fmt.Errorf("%d filters over %d packets give %d outputs; the limit is %d", o.Hidden[0], packets, outputs, model.MaxLayerWidth)
+		return badOption("%d filters over %d packets give %d outputs; the limit is %d", o.Hidden[0], packets, outputs, model.MaxLayerWidth)
 	}
 	return nil
 }

@@ -34,7 +34,7 @@ type FloatNeuron struct {
 func Quantise(ctx context.Context, f *Float, rows *traffic.Dataset, bits int) (*Result, error) {
 	own := *rows
 	own.Tasks = f.Tasks
-	p := Problem{Train: &own, HeldOut: &own, Inputs: spread(len(f.Maps), len(f.Maps))}
+	p := Problem{Train: &own, HeldOut: &own}
 	var err error
 	if own.Labels, err = f.answers(rows); err != nil {
 		return nil, err

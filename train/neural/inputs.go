@@ -1,6 +1,7 @@
 package neural
 
 import (
+	"cmp"
 	"math"
 	"math/bits"
 	"slices"
@@ -44,26 +45,23 @@ func spread(rows, most int) []int {
 	return picked
 }
 
-// fitInputs gives each of some features a map to levels. With channels above zero,
-// features that far apart share one, as a convolution run packet by packet needs.
-func fitInputs(examples *traffic.Dataset, order []int, channels int, shape inputShape) []model.Input {
-	if channels == 0 {
-		channels = len(order)
-	}
-	inputs := make([]model.Input, len(order))
-	rows := spread(examples.Len(), mapSample*channels/len(order))
-	for channel := range channels {
+// fitInputs gives each feature a map to levels. With channels above zero, features
+// that far apart share one, as a convolution run packet by packet needs.
+func fitInputs(examples *traffic.Dataset, channels int, shape inputShape) []model.Input {
+	inputs := make([]model.Input, len(examples.Features))
+	channels = cmp.Or(channels, len(inputs))
+	rows := spread(examples.Len(), mapSample*channels/len(inputs))
+	for channel, feature := range examples.Features[:channels] {
 		var values []uint32
-		for i := channel; i < len(order); i += channels {
+		for i := channel; i < len(inputs); i += channels {
 			for _, row := range rows {
-				values = append(values, examples.Columns[order[i]][row])
+				values = append(values, examples.Columns[i][row])
 			}
 		}
 		slices.Sort(values)
-		feature := examples.Features[order[channel]]
 		edges := edgesOf(shape.curve(feature, values), feature.Max())
-		for i := channel; i < len(order); i += channels {
-			inputs[i] = model.Input{Feature: order[i], Edges: edges}
+		for i := channel; i < len(inputs); i += channels {
+			inputs[i] = model.Input{Feature: i, Edges: edges}
 		}
 	}
 	return inputs

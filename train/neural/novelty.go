@@ -3,8 +3,6 @@ package neural
 import (
 	"cmp"
 	"context"
-	"errors"
-	"fmt"
 	"math"
 	"math/rand/v2"
 	"slices"
@@ -56,13 +54,13 @@ func (v *NoveltyOptions) settle(p Problem) error {
 	v.Axes, v.Percentile = cmp.Or(v.Axes, 4), cmp.Or(v.Percentile, 98)
 	switch {
 	case len(p.classes()) != 1:
-		return errors.New("a novelty model has one task")
+		return badOption("a novelty model has one task")
 	case p.classes()[0] >= model.MaxClasses:
-		return fmt.Errorf("a novelty model knows at most %d classes", model.MaxClasses-1)
+		return badOption("a novelty model knows at most %d classes", model.MaxClasses-1)
 	case v.Axes < 1 || v.Axes > maxAxes:
-		return fmt.Errorf("an encoder has 1 to %d axes, not %d", maxAxes, v.Axes)
+		return badOption("an encoder has 1 to %d axes, not %d", maxAxes, v.Axes)
 	case !(v.Percentile >= 50 && v.Percentile <= 100):
-		return fmt.Errorf("the percentile is from 50 to 100, not %v", v.Percentile)
+		return badOption("the percentile is from 50 to 100, not %v", v.Percentile)
 	}
 	return nil
 }

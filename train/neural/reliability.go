@@ -2,6 +2,7 @@ package neural
 
 import (
 	"math"
+	"slices"
 
 	"coppice/model"
 	"coppice/traffic"
@@ -42,10 +43,15 @@ type TradeOff struct {
 	F1            float64 `json:"f1"`
 }
 
-// JudgeCascade measures a cascade on labelled examples.
-func JudgeCascade(n *model.Network, examples *traffic.Dataset) CascadeReport {
-	all, classes := scoreAll(n, examples), n.Heads[0]
-	report := CascadeReport{Chosen: tradeOff(n.Cascade, all)}
+// JudgeCascade measures a cascade on the labelled flows of its classes that are long
+// enough for both verdicts. It returns nil if there are none.
+func JudgeCascade(n *model.Network, examples *traffic.Dataset) *CascadeReport {
+	classes := n.Heads[0]
+	all := slices.DeleteFunc(scoreAll(n, wholeFlows(examples)), func(example scored) bool { return example.label >= classes })
+	if len(all) == 0 {
+		return nil
+	}
+	report := &CascadeReport{Chosen: tradeOff(n.Cascade, all)}
 	late := model.NewTally(classes)
 	for _, example := range all {
 		best := model.Winner(example.outputs[:classes])

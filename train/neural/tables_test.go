@@ -76,7 +76,7 @@ type trial struct {
 func (r trial) problem(t *testing.T) Problem {
 	train, err := traffic.Read(traffic.Input{Paths: []string{r.train}, Labels: r.labels}, traffic.Selection{Features: r.features})
 	check(t, err)
-	return Problem{Train: train, HeldOut: r.read(t, train.NewModel()), Inputs: spread(len(r.features), len(r.features))}
+	return Problem{Train: train, HeldOut: r.read(t, train.NewModel())}
 }
 
 func (r trial) read(t *testing.T, m *model.Model) *traffic.Dataset {

@@ -21,9 +21,7 @@ import (
 
 // Problem is what a network is to learn.
 type Problem struct {
-	// Inputs lists the features that the network reads; for a convolution, packet after packet.
-	Inputs []int
-	// Channels is how many inputs a packet has. Only convolutions need it.
+	// Channels is how many features a packet has, for a convolution, which reads them packet after packet.
 	Channels int
 	// HeldOut is used only to measure.
 	Train, HeldOut *traffic.Dataset
@@ -64,6 +62,13 @@ type Result struct {
 	Tasks []TaskReport
 }
 
+// ErrOptions marks options that no network can have.
+var ErrOptions = errors.New("cannot train")
+
+func badOption(format string, args ...any) error {
+	return fmt.Errorf("%w: %s", ErrOptions, fmt.Sprintf(format, args...))
+}
+
 // Limits of training.
 const (
 	MinBits   = 4
@@ -80,16 +85,16 @@ func (o *Options) settle(p Problem, hidden ...int) error {
 	o.Bits, o.Kernel = cmp.Or(o.Bits, model.MaxLevelBits), cmp.Or(o.Kernel, 2)
 	switch {
 	case o.Bits < MinBits || o.Bits > model.MaxLevelBits:
-		return fmt.Errorf("a network has %d to %d bits, not %d", MinBits, model.MaxLevelBits, o.Bits)
+		return badOption("a network has %d to %d bits, not %d", MinBits, model.MaxLevelBits, o.Bits)
 	case len(o.Hidden) >= model.MaxLayers || slices.Min(o.Hidden) < 1 || slices.Max(o.Hidden) > model.MaxLayerWidth:
-		return fmt.Errorf("a network has up to %d hidden layers of 1 to %d neurons, not %v", model.MaxLayers-1, model.MaxLayerWidth, o.Hidden)
+		return badOption("a network has up to %d hidden layers of 1 to %d neurons, not %v", model.MaxLayers-1, model.MaxLayerWidth, o.Hidden)
 	case len(o.LossWeights) != len(p.classes()):
-		return fmt.Errorf("there are %d loss weights for %d tasks", len(o.LossWeights), len(p.classes()))
+		return badOption("there are %d loss weights for %d tasks", len(o.LossWeights), len(p.classes()))
 	case slices.ContainsFunc(o.LossWeights, func(w float64) bool { return !(w > 0 && w <= 1e6) }):
-		return fmt.Errorf("loss weights lie above 0 and up to a million, unlike %v", o.LossWeights)
+		return badOption("loss weights lie above 0 and up to a million, unlike %v", o.LossWeights)
 	case o.Epochs < 0 || o.Epochs > maxEpochs:
-		return fmt.Errorf("training takes 1 to %d epochs, not %d", maxEpochs, o.Epochs)
-	case len(p.Inputs) == 0 || p.Train.Len() == 0:
+		return badOption("training takes 1 to %d epochs, not %d", maxEpochs, o.Epochs)
+	case len(p.Train.Features) == 0 || p.Train.Len() == 0:
 		return errors.New("there is nothing to train on")
 	}
 	for task, labels := range p.Train.Labels {
@@ -122,14 +127,14 @@ var classifierInputs = inputShape{rankShare: 0.7}
 // newTrainer starts a network with its hidden layers, the first a convolution if asked.
 func newTrainer(p Problem, o Options, convolve bool, shape inputShape) *trainer {
 	t := &trainer{Problem: p, Options: o, net: &network{}}
-	window, stride, shared := len(p.Inputs), 0, 0
+	window, stride, shared := len(p.Train.Features), 0, 0
 	if convolve {
 		window, stride = o.Kernel*p.Channels, p.Channels
-		if !p.Train.Features[p.Inputs[0]].Carried() {
+		if !p.Train.Features[0].Carried() {
 			shared = p.Channels
 		}
 	}
-	t.inputs = fitInputs(p.Train, p.Inputs, shared, shape)
+	t.inputs = fitInputs(p.Train, shared, shape)
 	t.set = newLevelSet(p.Train, t.inputs)
 	// Evenly spread levels then have a deviation near one.
 	t.net.centre, t.net.step = t.set.centres(window, stride), slices.Repeat([]float64{1.0 / 64}, window)
@@ -137,7 +142,7 @@ func newTrainer(p Problem, o Options, convolve bool, shape inputShape) *trainer 
 	for i, neurons := range o.Hidden {
 		l := t.net.addLayer(random, neurons, window)
 		if i == 0 && convolve {
-			l.stride, l.positions = stride, len(p.Inputs)/stride-o.Kernel+1
+			l.stride, l.positions = stride, len(p.Train.Features)/stride-o.Kernel+1
 		}
 		window = l.outputs()
 	}

@@ -55,6 +55,9 @@ func (g *graph) runOnRow(n node, args [3]operand) (*affine, error) {
 	if row.squashed {
 		return nil, errors.New("nothing may follow a Softmax or a Sigmoid: hidden layers use Relu")
 	}
+	if n.operator == "Sigmoid" && len(row.neurons) > 1 {
+		return nil, errors.New("a Sigmoid must be a head of one value: hidden layers use Relu, and each yes-or-no task needs an output of its own")
+	}
 	switch n.operator {
 	case "Softmax", "LogSoftmax", "Sigmoid":
 		return &affine{depth: row.depth, neurons: row.neurons, squashed: true}, nil

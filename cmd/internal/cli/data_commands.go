@@ -9,7 +9,8 @@ type DataCommands struct {
 }
 
 type trainCommand struct {
-	Tree trainTreeCommand `cmd:"" help:"Train a decision tree."`
+	Tree                 trainTreeCommand `cmd:"" help:"Train a decision tree."`
+	TrainNetworkCommands `embed:""`
 }
 
 func (trainCommand) Help() string {

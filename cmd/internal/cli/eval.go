@@ -13,6 +13,7 @@ import (
 	"coppice/model"
 	"coppice/search"
 	"coppice/traffic"
+	"coppice/train/neural"
 	"coppice/train/score"
 )
 
@@ -52,6 +53,8 @@ type judgement struct {
 	VerdictShare float64 `json:"verdict_share"`
 	// Fallback scores the fallback tree on the first packets of all flows.
 	Fallback *score.Task `json:"fallback,omitempty"`
+	// Cascade covers the flows that are long enough for both of its verdicts.
+	Cascade *neural.CascadeReport `json:"cascade,omitempty"`
 }
 
 func (c *evalCommand) Run(ctx context.Context, con console) error {
@@ -102,6 +105,9 @@ func judge(m *model.Model, data *traffic.Dataset) *judgement {
 	if data.Flows != nil {
 		j.Flows = all
 	}
+	if m.Network != nil && m.Network.Cascade != nil {
+		j.Cascade = neural.JudgeCascade(m.Network, data)
+	}
 	if m.Fallback != nil && data.FirstPackets != nil {
 		fallback, _ := score.Model(&model.Model{Tasks: m.Tasks, Tree: m.Fallback}, data.FirstPackets)
 		j.Fallback = &fallback[0]
@@ -129,6 +135,7 @@ func (j *judgement) print(text *bytes.Buffer) error {
 			return err
 		}
 	}
+	text.WriteString(describeCascade(j.Cascade))
 	if j.Flows > 0 {
 		fmt.Fprintf(text, "%.1f%% of all %d flows are long enough for a verdict.\n", 100*j.VerdictShare, j.Flows)
 	}

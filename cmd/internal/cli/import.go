@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -17,18 +18,20 @@ import (
 )
 
 type importCommand struct {
-	File          string `arg:"" help:"scikit-learn tree (Graphviz, or from the exporter), or Dryad tree."`
+	File          string `arg:"" help:"scikit-learn tree (Graphviz, or from the exporter), Dryad tree, or ONNX perceptron."`
 	Output        string `short:"o" required:"" placeholder:"MODEL" help:"Model file to write."`
 	featureFlags  `embed:""`
+	onnxFlags     `embed:""`
 	PrintExporter printExporter `help:"Print the Python module that exports a scikit-learn tree, and exit."`
 }
 
 func (importCommand) Help() string {
 	return `Features with no mapping are carried to the switch in the feature header.
 
-Example:
+Examples:
 
-  coppice import tree.dot --map total_len=ip_length,proto=protocol -o model.json`
+  coppice import tree.dot --map total_len=ip_length,proto=protocol -o model.json
+  coppice import net.onnx --features dur,sbytes,sttl --data flows.csv -o model.json`
 }
 
 // printExporter works like --help, so that it needs no other argument.
@@ -42,19 +45,19 @@ func (printExporter) BeforeReset(app *kong.Kong) error {
 	return err
 }
 
-func (c *importCommand) Run(con console) error {
+func (c *importCommand) Run(ctx context.Context, con console) error {
 	flow, err := c.flow()
 	if err != nil {
 		return err
 	}
-	if err := checkOutput(c.Output, c.File); err != nil {
+	if err := checkOutput(c.Output, append([]string{c.File}, c.Data...)...); err != nil {
 		return err
 	}
 	content, err := readModelFile(c.File)
 	if err != nil {
 		return err
 	}
-	m, err := c.convert(con, content, flow)
+	m, err := c.convert(ctx, con, content, flow)
 	if err != nil {
 		return fmt.Errorf("%s: %w", c.File, err)
 	}
@@ -65,6 +68,8 @@ func (c *importCommand) Run(con console) error {
 	text := describeFeatures(m)
 	if m.Tree != nil {
 		text = "Tree: " + describeTree(m.Tree, m.Tasks[0]) + text
+	} else {
+		text = describeForms(m.Network) + text
 	}
 	_, err = fmt.Fprintf(con.out, "%sWrote %s\n", text, c.Output)
 	return err
@@ -77,7 +82,10 @@ func readModelFile(path string) ([]byte, error) {
 	return os.ReadFile(path)
 }
 
-func (c *importCommand) convert(con console, content []byte, flow *model.Flow) (*model.Model, error) {
+func (c *importCommand) convert(ctx context.Context, con console, content []byte, flow *model.Flow) (*model.Model, error) {
+	if isONNX(content) {
+		return c.convertONNX(ctx, con, content, flow)
+	}
 	text, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), content)
 	if err != nil {
 		return nil, err
