@@ -78,13 +78,17 @@ func (s *Spool) Add(data []byte) {
 	s.trim()
 }
 
+// ErrUnsendable is send's answer for a message that no later try can deliver. It is dropped.
+var ErrUnsendable = errors.New("the message cannot be sent")
+
 // Drain sends the messages, oldest first, up to the first that send fails on.
 func (s *Spool) Drain(send func([]byte) error) error {
 	for m, data := s.oldest(); m != nil; m, data = s.oldest() {
-		if err := send(data); err != nil {
+		err := send(data)
+		if err != nil && !errors.Is(err, ErrUnsendable) {
 			return err
 		}
-		s.sent(m)
+		s.finish(m, err == nil)
 	}
 	return nil
 }
@@ -141,9 +145,12 @@ func (s *Spool) oldest() (*message, []byte) {
 	return nil, nil
 }
 
-func (s *Spool) sent(m *message) {
+func (s *Spool) finish(m *message, sent bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	if !sent {
+		s.dropped++
+	}
 	if len(s.queue) > 0 && s.queue[0] == m {
 		s.pop()
 	} else {

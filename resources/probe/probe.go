@@ -15,7 +15,7 @@ type Reading struct {
 type Sources map[string]string
 
 // Combine takes the tightest of each limit, the first chip named and the last alpha.
-// Packets take one round unless a reading grants more.
+// Rounds stays zero, which means one, unless a reading grants more.
 func Combine(readings ...Reading) (resources.Budget, Sources) {
 	var budget resources.Budget
 	sources := Sources{
@@ -41,11 +41,25 @@ func Combine(readings ...Reading) (resources.Budget, Sources) {
 			budget.Chip, sources["chip"] = said.Chip, reading.Source
 		}
 	}
-	budget.Rounds = max(budget.Rounds, 1)
 	if budget.Chip == "" {
 		budget.Chip = resources.Tofino1
 	}
 	return budget, sources
+}
+
+// Limit is the reading of limits that were set for many switches, cut to what this chip has.
+func Limit(source string, chip resources.Chip, limits resources.Budget) Reading {
+	blocks := func(free []int, most int) (cut []int) {
+		for _, count := range free[:min(len(free), chip.Stages)] {
+			if chip.Hardware() {
+				cut = append(cut, min(count, most))
+			}
+		}
+		return cut
+	}
+	limits.Chip, limits.Stages = "", min(limits.Stages, chip.Stages)
+	limits.TCAMBlocks, limits.SRAMBlocks = blocks(limits.TCAMBlocks, chip.TCAMBlocks), blocks(limits.SRAMBlocks, chip.SRAMBlocks)
+	return Reading{source, limits}
 }
 
 func tighten(limit *int, said int) bool {

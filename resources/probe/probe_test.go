@@ -16,7 +16,7 @@ func TestCombineTakesTheTightestAndNamesIt(t *testing.T) {
 		Reading{"file", resources.Budget{Stages: 12, Rules: 500, TCAMBlocks: []int{8, 8, 2}, SRAMBlocks: []int{70}}},
 	)
 	want := resources.Budget{
-		Chip: resources.Tofino1, Stages: 9, Rules: 500, Rounds: 1, Alpha: new(0.7),
+		Chip: resources.Tofino1, Stages: 9, Rules: 500, Alpha: new(0.7),
 		TCAMBlocks: []int{4, 8, 2}, SRAMBlocks: []int{60},
 	}
 	wantSources := Sources{

@@ -33,6 +33,11 @@ type Status struct {
 	Budget    resources.Budget `json:"budget"`
 	// Sources says where each figure of Budget came from, by its JSON name.
 	Sources map[string]string `json:"sources,omitempty"`
+	// Cores and MemoryBytes are what the agent may use. Sources names them "cores" and "memory".
+	Cores       int   `json:"cores,omitempty"`
+	MemoryBytes int64 `json:"memory_bytes,omitempty"`
+	// Tables is the device's own account of the classifier's tables.
+	Tables map[string]TableUsage `json:"tables,omitempty"`
 	// FeaturePorts are the ports on which the switch's own configuration believes a feature header.
 	FeaturePorts []uint32 `json:"feature_ports,omitempty"`
 	// Guest is set when the classifier runs inside an operator's host program.
@@ -46,6 +51,12 @@ type Status struct {
 	Adaptations    uint64            `json:"adaptations,omitempty"`
 	Reloads        uint64            `json:"reloads,omitempty"`
 	DroppedReports uint64            `json:"dropped_reports,omitempty"`
+}
+
+// TableUsage is how full a table is.
+type TableUsage struct {
+	Size int `json:"size"`
+	Used int `json:"used"`
 }
 
 // Identity is the part of a Status that the Link fills in.
@@ -77,6 +88,14 @@ type Running struct {
 	// AdaptMillis is how long it took.
 	AdaptMillis float64   `json:"adapt_ms"`
 	Since       time.Time `json:"since,omitzero"`
+	// Writes counts the entries that it wrote.
+	Writes int `json:"writes"`
+	// Step is the smaller pruning that ran in between, if the two plans did not fit together.
+	Step *compiler.Summary `json:"step,omitempty"`
+	// Enforcing is set while policies act on packets.
+	Enforcing bool `json:"enforcing,omitempty"`
+	// ReloadGain is the quality that a reload would add, were it allowed.
+	ReloadGain float64 `json:"reload_gain,omitempty"`
 }
 
 // DecodeStatus reads a status message.

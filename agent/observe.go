@@ -1,0 +1,83 @@
+package agent
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"coppice/agent/drift"
+	"coppice/transport/fleet"
+)
+
+// lastReportTime bounds what a stopping agent spends on its open window.
+const lastReportTime = 2 * time.Second
+
+// observe reads the counters and reports the windows that end. It returns false
+// if the device does not answer, or no longer holds what was installed.
+func (a *Agent) observe(ctx context.Context, now time.Time) bool {
+	if intact, err := a.installer.Intact(ctx); err != nil || !intact {
+		return false
+	}
+	counters, err := a.device.Counters(ctx)
+	if err != nil {
+		return false
+	}
+	for _, window := range a.monitor.Observe(now, counters) {
+		a.reportWindow(window)
+		if window.Drift {
+			a.log.Warn("the traffic has drifted", "features", window.Moved, "distance", window.Distance)
+			a.sample(ctx, window)
+		}
+	}
+	return true
+}
+
+// collect takes what the counters hold before their meaning changes.
+func (a *Agent) collect(ctx context.Context) error {
+	counters, err := a.device.Counters(ctx)
+	if err == nil {
+		a.monitor.Collect(counters)
+	}
+	return err
+}
+
+func (a *Agent) reportWindow(window drift.Window) {
+	kind := fleet.Window
+	if window.Drift {
+		kind = fleet.Alarm
+	}
+	a.reports.add(kind, a.running.status.Model, window)
+}
+
+// sample collects feature rows in the background, until it has enough or the next adaptation begins.
+func (a *Agent) sample(ctx context.Context, alarm drift.Window) {
+	if !a.config.Drift.Samples || a.link == nil {
+		return
+	}
+	a.sampling.stop()
+	running := a.running
+	a.sampling = a.start(ctx, func(ctx context.Context) {
+		samples, err := drift.CollectSamples(ctx, a.device, running.plan, alarm, drift.Sampling{FlowKeys: running.work.assignment.SampleFlowKeys})
+		if len(samples.Rows) > 0 {
+			a.reports.add(fleet.Samples, running.status.Model, samples)
+		}
+		if err != nil && !errors.Is(err, context.Canceled) {
+			a.log.Warn("cannot sample the traffic", "error", err)
+		}
+	})
+}
+
+// lastReport closes the open window, so that a restart loses few counts, and puts away what cannot be sent.
+func (a *Agent) lastReport(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(ctx, lastReportTime)
+	defer cancel()
+	if a.running != nil && a.link != nil && a.collect(ctx) == nil {
+		for _, window := range a.monitor.Close(time.Now()) {
+			if window.Total() > 0 {
+				a.reportWindow(window)
+			}
+		}
+	}
+	a.reports.flush(ctx)
+	a.save()
+}
