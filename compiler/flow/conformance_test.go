@@ -1,0 +1,33 @@
+//go:build conformance
+
+package flow_test
+
+import (
+	"testing"
+
+	"coppice/compiler"
+	"coppice/compiler/flow"
+	"coppice/compiler/flow/flowtest"
+	"coppice/compiler/p4c"
+	"coppice/compiler/p4c/p4ctest"
+	"coppice/internal/shareddata"
+	"coppice/model"
+	"coppice/resources"
+)
+
+func TestConformanceCompilesForTofino(t *testing.T) {
+	devices := shareddata.Path(t, "captures/iot-sentinel")
+	for name, features := range map[string][]string{
+		"usual":      nil,
+		"directions": {"fwd_length_mean", "bwd_packets", "bwd_gap_min", "syn_count"},
+		"spread":     {"length_dev", "length_mean", "duration", "direction_2"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			plan := flowtest.Plan(t, flowtest.Train(t, devices, model.Flow{Packets: 6, TimeoutMS: 30_000}, 0, features...), resources.Budget{})
+			built := p4ctest.Build(t, p4c.Job{Program: plan.Program, Chip: resources.Tofino1})
+			shape, _ := compiler.ShapeOf[flow.Shape](plan.Program, flow.Name)
+			t.Logf("%d slots, %d leaves; planned %d stages, %d TCAM and %d SRAM blocks; compiled %+v",
+				shape.Slots, plan.Leaves, plan.Stages, plan.TCAMBlocks, plan.SRAMBlocks, built.Report.Classifier(plan.Program))
+		})
+	}
+}
