@@ -27,8 +27,8 @@ type Packet struct {
 // Ticks is the packet's time as a switch has it in model.Time.
 func (p Packet) Ticks() uint32 { return packet.Ticks(p.Time.UnixNano()) }
 
-// Packets yields the packets of a pcap or pcapng file, gzip or not. Linux cooked
-// and raw IP packets are given an Ethernet header. A Frame is valid only until
+// Packets yields the packets of a pcap or pcapng file, gzip or not. Linux cooked,
+// loopback and raw IP packets are given an Ethernet header. A Frame is valid only until
 // the next is yielded, and an error is the last thing yielded.
 func Packets(path string) iter.Seq2[Packet, error] {
 	return func(yield func(Packet, error) bool) {
@@ -99,7 +99,7 @@ const (
 )
 
 var linkNames = map[layers.LinkType]string{
-	0: "BSD loopback", 189: "Linux USB", 220: "Linux USB", 227: "SocketCAN", 239: "NFLOG", 253: "netlink",
+	189: "Linux USB", 220: "Linux USB", 227: "SocketCAN", 239: "NFLOG", 253: "netlink",
 }
 
 // madeUpAddresses are the locally administered destination and source of a frame that had none.
@@ -113,6 +113,9 @@ func appendAsEthernet(frame []byte, link layers.LinkType, data []byte) ([]byte, 
 	case layers.LinkTypeLinuxSLL2:
 		frame = append(frame, data[:min(2, len(data))]...)
 		return append(frame, data[min(20, len(data)):]...), nil
+	case layers.LinkTypeNull, layers.LinkTypeLoop:
+		data = data[min(4, len(data)):]
+		fallthrough
 	case linkRaw, linkRawBSD, linkRawOpenBSD, layers.LinkTypeIPv4, layers.LinkTypeIPv6:
 		etherType := layers.EthernetTypeIPv4
 		if len(data) > 0 && data[0]>>4 == 6 {
