@@ -58,6 +58,7 @@ func (k FlowKey) reversed() FlowKey {
 
 // undirected is equal for the two directions of a flow.
 func (k FlowKey) undirected() FlowKey {
+	k.ipv6 = 0 // a switch hashes only the addresses' words
 	if k.from.port < k.to.port || k.from.port == k.to.port && slices.Compare(k.from.address[:], k.to.address[:]) < 0 {
 		return k.reversed()
 	}
@@ -128,7 +129,7 @@ func (m *Meter) Add(v *packet.Values, at time.Time) *Flow {
 	flow.Packets++
 	flow.Bytes += int64(v[packet.IPLength])
 	if flow.Packets <= int64(m.config.Packets) {
-		m.measure(flow, v, key != flow.Key)
+		m.measure(flow, v, key.from != flow.Key.from)
 	}
 	return flow
 }

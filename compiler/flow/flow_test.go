@@ -35,7 +35,7 @@ func crowdedTraffic(seed uint64, timeout uint32) (inputs []simulator.Input) {
 	now := []uint32{0, math.MaxUint32 - 3*timeout}[seed%2]
 	for range 6000 {
 		v := packet.Plain(model.AllIP)
-		v[packet.IsIPv6], v[packet.SrcPort], v[packet.DstPort] = random.Uint32N(2), 1000+random.Uint32N(12), 80
+		v[packet.IsIPv6], v[packet.SrcPort], v[packet.DstPort] = random.Uint32N(2), 1000+random.Uint32N(24), 80
 		if random.IntN(2) == 0 {
 			v[packet.SrcPort], v[packet.DstPort] = v[packet.DstPort], v[packet.SrcPort]
 			v[packet.SrcAddr3], v[packet.DstAddr3] = v[packet.DstAddr3], v[packet.SrcAddr3]
