@@ -1,4 +1,5 @@
-// Package link is the gRPC connection that the P4Runtime and BF Runtime clients share.
+// Package link is what the P4Runtime and BF Runtime clients share: the connection,
+// the stream that holds their place, and their knowledge of the loaded program.
 package link
 
 import (
@@ -8,6 +9,7 @@ import (
 	"crypto/x509"
 	"errors"
 	"fmt"
+	"io"
 	"net"
 	"os"
 	"time"
@@ -92,6 +94,25 @@ func Explain(err error) error {
 		return fmt.Errorf("%w: %q", device.ErrUnreachable, answer.Message())
 	}
 	return &Refused{answer.Code(), answer.Message()}
+}
+
+// ExplainEnd is Explain for the end of the stream by which a client holds its place.
+func ExplainEnd(err error) error {
+	switch {
+	case errors.Is(err, io.EOF):
+		return fmt.Errorf("%w: it closed the stream", device.ErrUnreachable)
+	case status.Code(err) == codes.InvalidArgument: // the client's id is in use
+		return fmt.Errorf("%w: %w", device.ErrNotPrimary, Explain(err))
+	}
+	return Explain(err)
+}
+
+// Close closes a connection, which may be closed already.
+func Close(conn *grpc.ClientConn) error {
+	if err := conn.Close(); status.Code(err) != codes.Canceled {
+		return err
+	}
+	return nil
 }
 
 // Refused is a device's answer to a call or an update that it did not carry out.

@@ -7,8 +7,6 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"sync"
-	"sync/atomic"
 
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
@@ -17,6 +15,7 @@ import (
 	"coppice/transport/device"
 	"coppice/transport/link"
 	"coppice/transport/p4rt/p4v1"
+	"coppice/transport/p4rt/wire"
 )
 
 // SimulatorMark ends the API version that the simulator reports, as semantic versioning's build metadata.
@@ -27,12 +26,8 @@ type Client struct {
 	options Options
 	conn    *grpc.ClientConn
 	api     p4v1.P4RuntimeClient
-	session *session
-	stop    context.CancelFunc
-
-	// binding serialises changes to bound, which the stream reads without waiting.
-	binding sync.Mutex
-	bound   atomic.Pointer[binding]
+	session *link.Session[seat]
+	binder  link.Binder[wire.Schema]
 
 	packets link.Inbox[[]byte]
 	digests link.Inbox[[]uint32]
@@ -57,28 +52,20 @@ func Dial(address string, options Options) (*Client, error) {
 	if err != nil {
 		return nil, err
 	}
-	ctx, stop := context.WithCancel(context.Background())
-	c := &Client{options: options, conn: conn, api: p4v1.NewP4RuntimeClient(conn), stop: stop}
-	c.session = &session{
-		api: c.api, options: options, deliver: c.deliver, changes: link.NewChanges(),
-		retry: make(chan struct{}, 1), ended: make(chan struct{}), updated: make(chan struct{}),
-	}
-	go c.session.run(ctx)
+	c := &Client{options: options, conn: conn, api: p4v1.NewP4RuntimeClient(conn), session: link.NewSession[seat]()}
+	c.binder.Fetch, c.binder.Epoch = c.fetch, c.session.Epoch
+	c.session.Start(c.hold)
 	return c, nil
 }
 
 // Close gives up the role and leaves the device as it is.
 func (c *Client) Close() error {
-	c.stop()
-	<-c.session.ended
-	if err := c.conn.Close(); status.Code(err) != codes.Canceled { // closed before
-		return err
-	}
-	return nil
+	c.session.Close()
+	return link.Close(c.conn)
 }
 
 // Changes implements device.Watcher.
-func (c *Client) Changes() <-chan struct{} { return c.session.changes.C() }
+func (c *Client) Changes() <-chan struct{} { return c.session.Changes() }
 
 // Primary returns nil if the client may write, and otherwise why not.
 func (c *Client) Primary(ctx context.Context) error {
@@ -86,10 +73,8 @@ func (c *Client) Primary(ctx context.Context) error {
 	return err
 }
 
-func (c *Client) primary(ctx context.Context) (standing, error) {
-	ctx, cancel := context.WithTimeout(ctx, c.options.Timeout)
-	defer cancel()
-	return c.session.primary(ctx)
+func (c *Client) primary(ctx context.Context) (seat, error) {
+	return c.session.Await(ctx, c.options.Timeout)
 }
 
 // Simulated reports whether the device is Coppice's simulator, which loads a program without a P4 compiler.

@@ -58,7 +58,7 @@ func packSimulator(pipeline device.Pipeline, config *p4v1.ForwardingPipelineConf
 
 // packStratum makes a BfPipelineConfig with one profile for all four pipes.
 func packStratum(files device.TofinoFiles) []byte {
-	profile := message([]byte(device.TofinoPipeline), files.Context, files.Binary, []byte{0, 1, 2, 3})
+	profile := message([]byte(files.Pipeline), files.Context, files.Binary, []byte{0, 1, 2, 3})
 	return message([]byte(device.TofinoProgram), files.BFRuntime, profile)
 }
 
@@ -72,7 +72,7 @@ func message(fields ...[]byte) (encoded []byte) {
 
 // packSDE puts a little-endian length before each part.
 func packSDE(files device.TofinoFiles) (packed []byte) {
-	for _, part := range [][]byte{[]byte(device.TofinoProgram), files.Binary, files.Context, []byte(device.TofinoPipeline), files.BFRuntime} {
+	for _, part := range [][]byte{[]byte(device.TofinoProgram), files.Binary, files.Context, []byte(files.Pipeline), files.BFRuntime} {
 		packed = append(binary.LittleEndian.AppendUint32(packed, uint32(len(part))), part...)
 	}
 	return packed

@@ -18,7 +18,7 @@ import (
 
 // Read implements device.Device. The result has an element for every table, empty for those not asked for.
 func (c *Client) Read(ctx context.Context, tables ...int) (program.Entries, error) {
-	schema, err := c.schema(ctx)
+	schema, err := c.binder.Schema(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -50,7 +50,7 @@ func (c *Client) Read(ctx context.Context, tables ...int) (program.Entries, erro
 
 // Counters implements device.Device.
 func (c *Client) Counters(ctx context.Context) ([][]uint64, error) {
-	schema, err := c.schema(ctx)
+	schema, err := c.binder.Schema(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -80,7 +80,7 @@ func (c *Client) Counters(ctx context.Context) ([][]uint64, error) {
 
 // Usage implements device.UsageReporter. P4Runtime knows only the sizes that the program declares.
 func (c *Client) Usage(ctx context.Context) ([]device.Usage, error) {
-	schema, err := c.schema(ctx)
+	schema, err := c.binder.Schema(ctx)
 	if err != nil {
 		return nil, err
 	}

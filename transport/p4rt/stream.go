@@ -11,6 +11,7 @@ import (
 	"google.golang.org/grpc/codes"
 
 	"coppice/transport/device"
+	"coppice/transport/link"
 	"coppice/transport/p4rt/p4v1"
 	"coppice/transport/p4rt/wire"
 )
@@ -23,7 +24,7 @@ func (c *Client) SendPacket(ctx context.Context, frame []byte) error {
 	c.packets.Open() // the answer may come before the caller asks for it
 	ctx, cancel := context.WithTimeout(ctx, c.options.Timeout)
 	defer cancel()
-	now, err := c.session.primary(ctx)
+	now, err := c.primary(ctx)
 	if err != nil {
 		return err
 	}
@@ -42,7 +43,7 @@ func (c *Client) Digests(ctx context.Context) (<-chan []uint32, error) {
 	if err != nil {
 		return nil, err
 	}
-	schema, err := c.schema(ctx)
+	schema, err := c.binder.Schema(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -61,9 +62,9 @@ func (c *Client) Digests(ctx context.Context) (<-chan []uint32, error) {
 	ctx, cancel := context.WithTimeout(ctx, c.options.Timeout)
 	defer cancel()
 	_, err = c.api.Write(ctx, request)
-	if results := outcomes(err, 1); results != nil {
-		if code := codes.Code(results[0].CanonicalCode); code != codes.AlreadyExists {
-			return nil, fmt.Errorf("enabling digests: %s: %q", code, results[0].Message)
+	if results := link.Outcomes(err, new(p4v1.Error)); results != nil {
+		if results[0].Code != codes.AlreadyExists {
+			return nil, fmt.Errorf("enabling digests: %w", &results[0])
 		}
 	} else if err != nil {
 		return nil, explain(err)
@@ -76,7 +77,7 @@ func (c *Client) deliver(message *p4v1.StreamMessageResponse) *p4v1.StreamMessag
 	if packet := message.GetPacket(); packet != nil {
 		c.packets.Put(packet.Payload)
 	}
-	list, bound := message.GetDigest(), c.bound.Load()
+	list, bound := message.GetDigest(), c.binder.Known()
 	if list == nil || bound == nil || list.DigestId != bound.DigestID {
 		return nil
 	}

@@ -1,11 +1,10 @@
 package p4rt
 
 import (
+	"cmp"
 	"context"
-	"fmt"
 
 	"google.golang.org/grpc/codes"
-	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/proto"
 
 	"coppice/transport/device"
@@ -29,7 +28,7 @@ func (c *Client) Write(ctx context.Context, writes []device.Write) error {
 		if err != nil {
 			return err
 		}
-		schema, err := c.schema(ctx)
+		schema, err := c.binder.Schema(ctx)
 		if err != nil {
 			return err
 		}
@@ -44,14 +43,14 @@ func (c *Client) Write(ctx context.Context, writes []device.Write) error {
 			request = appendUpdate(request, schema, writes[sent])
 		}
 		if err := c.send(ctx, request); err != nil {
-			return refusals(err, schema, writes[:sent], first)
+			return cmp.Or(link.Refusals(schema.Program, writes[:sent], first, link.Outcomes(err, new(p4v1.Error)), isFull), explain(err))
 		}
 	}
 	return nil
 }
 
 // writeRequest leaves the atomicity at CONTINUE_ON_ERROR, the only one that servers have.
-func (c *Client) writeRequest(now standing) *p4v1.WriteRequest {
+func (c *Client) writeRequest(now seat) *p4v1.WriteRequest {
 	return &p4v1.WriteRequest{DeviceId: c.options.DeviceID, Role: c.options.Role, ElectionId: now.election}
 }
 
@@ -74,39 +73,7 @@ func appendUpdate(b []byte, schema *wire.Schema, write device.Write) []byte {
 	return wire.Close(wire.Close(table.AppendEntry(b, &write.Entry, wire.Portable), entity), update)
 }
 
-// outcomes returns the result of each update of a failed Write, or nil if the call failed as a whole.
-func outcomes(err error, updates int) []*p4v1.Error {
-	details := status.Convert(err).Proto().GetDetails()
-	if status.Code(err) != codes.Unknown || len(details) != updates {
-		return nil
-	}
-	results := make([]*p4v1.Error, updates)
-	for i, detail := range details {
-		if results[i] = new(p4v1.Error); detail.UnmarshalTo(results[i]) != nil {
-			return nil
-		}
-	}
-	return results
-}
-
-// refusals explains the failure of the batch writes[first:].
-func refusals(err error, schema *wire.Schema, writes []device.Write, first int) error {
-	failed := new(device.WriteError)
-	for i, outcome := range outcomes(err, len(writes)-first) {
-		write, code := writes[first+i], codes.Code(outcome.CanonicalCode)
-		if code == codes.OK {
-			continue
-		}
-		var cause error = &link.Refused{Code: code, Message: outcome.Message}
-		// PI checks all else itself, and then reports its target's full table as UNKNOWN.
-		inserts := write.Change == device.Insert && !schema.Tables[write.Table].Keyless()
-		if inserts && (code == codes.ResourceExhausted || code == codes.Unknown) {
-			cause = fmt.Errorf("%w (%w)", device.ErrTableFull, cause)
-		}
-		failed.Refuse(schema.Program, first+i, write, cause)
-	}
-	if len(failed.Refusals) == 0 {
-		return explain(err)
-	}
-	return failed
+// isFull knows that PI reports a full table as UNKNOWN, and that it checks all else before the target does.
+func isFull(result link.Refused) bool {
+	return result.Code == codes.ResourceExhausted || result.Code == codes.Unknown
 }

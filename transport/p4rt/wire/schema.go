@@ -77,16 +77,16 @@ func (s *Schema) TableIndex(id uint32) (int, error) {
 	return index, nil
 }
 
-// Annotation returns the text in which a P4Info carries its Program.
-func Annotation(info *p4info.P4Info) (string, error) {
+// Annotation returns the text in which a P4Info carries its Program, if it does.
+func Annotation(info *p4info.P4Info) string {
 	for _, table := range info.GetTables() {
 		for _, annotation := range table.GetPreamble().GetAnnotations() {
 			if strings.HasPrefix(annotation, program.P4Annotation+"(") {
-				return annotation, nil
+				return annotation
 			}
 		}
 	}
-	return "", device.ErrForeignProgram
+	return ""
 }
 
 type named interface{ GetPreamble() *p4info.Preamble }

@@ -1,0 +1,2 @@
+// Package bfrtpb is generated from Coppice's own subset of BF Runtime by `make generate`.
+package bfrtpb
