@@ -8,7 +8,6 @@ import (
 	"maps"
 	"time"
 
-	"coppice/agent/builds"
 	"coppice/agent/install"
 	"coppice/compiler"
 	"coppice/compiler/program"
@@ -38,6 +37,8 @@ type adaptation struct {
 	reloaded bool
 	writes   int
 	forgone  *forgone
+	// rejected is why the best program could not be built.
+	rejected error
 }
 
 // adapt fails with a Problem if the work or the budget cannot be met.
@@ -97,26 +98,25 @@ func (ad *adaptation) attempt(ctx context.Context) error {
 	if ad.work.withdrawn {
 		return ad.withdraw(ctx)
 	}
-	held, unmet := ad.within(ctx, ad.present, ad.budget, ad.capacity)
+	held, unfit := ad.within(ctx, ad.present, ad.budget, ad.capacity)
+	var next *offer
+	var hindrance error
 	if !ad.reloaded {
-		switch next, err := ad.reloadFor(ctx, held); {
-		case next != nil:
-			return ad.reload(ctx, next)
-		case errors.Is(err, builds.ErrPending) && held != nil:
-			return cmp.Or(ad.install(ctx, held), err)
-		case err != nil && (held == nil || !isProblem(err)):
-			unmet = err
-		}
+		next, hindrance = ad.reloadFor(ctx, held)
 	}
 	switch {
 	case ctx.Err() != nil:
 		return ctx.Err()
-	case held != nil && (unmet == nil || isProblem(unmet)):
+	case next != nil:
+		return cmp.Or(ad.reload(ctx, next), hindrance)
+	case held != nil && isProblem(hindrance):
 		return ad.install(ctx, held)
+	case held != nil:
+		return cmp.Or(ad.install(ctx, held), hindrance)
 	case ad.forgone != nil && ad.present != nil:
-		return ad.installOverBudget(ctx, unmet)
+		return ad.installOverBudget(ctx, hindrance)
 	}
-	return unmet
+	return cmp.Or(hindrance, unfit)
 }
 
 // installOverBudget makes the best of a shape that is too large, and that may not be replaced.
@@ -196,11 +196,7 @@ func (ad *adaptation) reload(ctx context.Context, next *offer) error {
 	if err := ad.load(ctx, next.pipeline); err != nil {
 		return err
 	}
-	err := ad.install(ctx, plan)
-	if err == nil && next.stopgap {
-		return builds.ErrPending
-	}
-	return err
+	return ad.install(ctx, plan)
 }
 
 func (ad *adaptation) load(ctx context.Context, pipeline device.Pipeline) error {

@@ -124,6 +124,9 @@ func (ad *adaptation) remarks(plan *compiler.Plan) (remarks []fleet.Problem) {
 	if ad.forgone != nil && ad.forgone.problem.Warning {
 		remarks = append(remarks, ad.forgone.problem)
 	}
+	if ad.rejected != nil {
+		remarks = append(remarks, warning(fleet.CompileFailed, "see the agent's log", "a better program was passed by: %v", ad.rejected))
+	}
 	switch {
 	case ad.work.withdrawn || len(settings.Policies) == 0 || plan.Enforces(settings):
 	case plan.Frame.Bare:

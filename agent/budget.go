@@ -12,6 +12,7 @@ import (
 	"coppice/agent/builds"
 	"coppice/resources"
 	"coppice/resources/probe"
+	"coppice/templates"
 	"coppice/transport/device"
 	"coppice/transport/fleet"
 )
@@ -95,8 +96,8 @@ func (a *Agent) budget(ctx context.Context, w *work) (resources.Budget, error) {
 		readings = append(readings, probe.Limit("assignment", chip, w.assignment.Limits))
 	}
 	budget, sources := probe.Combine(append(readings, probe.Limit("fleet limits", chip, a.store.Desired.Limits.Budget))...)
-	if budget.Rounds = max(budget.Rounds, 1); budget.Rounds > a.host.mostRounds {
-		budget.Rounds, sources["rounds"] = a.host.mostRounds, "host program's hooks"
+	if budget.Rounds = max(budget.Rounds, 1); budget.Rounds > templates.MostRounds(a.host.hooks) {
+		budget.Rounds, sources["rounds"] = templates.MostRounds(a.host.hooks), "host program's hooks"
 	}
 	if err := budget.Validate(); err != nil {
 		return budget, failure(fleet.BadBudget, budgetAdvice, "%v", err)

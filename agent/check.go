@@ -179,12 +179,13 @@ func (c *checker) compiler(ctx context.Context) (string, error) {
 		return version, advise(err, "set compiler.path to a p4c that runs")
 	}
 	chip, _ := resources.ChipOf(c.budget.Chip)
+	_, unreadable := probe.Hooks(c.config.Host.Program)
 	report, err := compiler.Probe(ctx, c.config.job(nil, c.target.compilesFor(chip.Name)))
-	var host hostFacts
-	err = cmp.Or(host.read(c.config.Host.Program), err, host.take(report, chip))
+	free, full := probe.FromHost(report, chip)
+	err = cmp.Or(unreadable, err, full)
 	detail := version + "; the host program compiles"
 	if report != nil {
-		detail += fmt.Sprintf(" and leaves %d stages", host.reading.Budget.Stages)
+		detail += fmt.Sprintf(" and leaves %d stages", free.Budget.Stages)
 	}
 	return detail, advise(err, "mend host.program, or its include_dirs")
 }

@@ -80,6 +80,8 @@ type DeviceConfig struct {
 	ID         *uint64 `toml:"id"`
 	Role       string  `toml:"role"`
 	ElectionID uint64  `toml:"election_id"`
+	// ClientID is for BF Runtime, as Role and ElectionID are for P4Runtime.
+	ClientID uint32 `toml:"client_id"`
 	// TLS is implied by any of the four after it.
 	TLS         bool   `toml:"tls"`
 	CA          string `toml:"ca"`

@@ -3,11 +3,11 @@ package agent
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"log/slog"
 	"net"
 
+	"coppice/transport/bfrt"
 	"coppice/transport/device"
 	"coppice/transport/fleet"
 	"coppice/transport/link"
@@ -40,7 +40,7 @@ func (c Config) dialDevice(dialer func(context.Context, string) (net.Conn, error
 		}
 	}
 	if d.Kind == BFRuntime {
-		return nil, errors.New("BF Runtime is not built in")
+		return bfrt.Dial(d.address(), bfrt.Options{Options: options, DeviceID: uint32(d.id()), ClientID: d.ClientID, Own: !c.Host.guest()})
 	}
 	return p4rt.Dial(d.address(), p4rt.Options{
 		Options: options, Target: p4rt.Target(d.Kind), DeviceID: d.id(),

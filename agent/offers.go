@@ -5,11 +5,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"iter"
 	"slices"
 	"time"
 
 	"coppice/agent/builds"
+	"coppice/agent/bundle"
 	"coppice/compiler"
 	"coppice/compiler/program"
 	"coppice/search"
@@ -17,16 +17,11 @@ import (
 	"coppice/transport/fleet"
 )
 
-// mostRejections bounds the programs that are tried when the compiler refuses one after another.
-const mostRejections = 5
-
 // offer is a plan in a shape that the device would have to load.
 type offer struct {
 	plan           *compiler.Plan
 	pipeline       device.Pipeline
 	searchedWithin bool
-	// stopgap is set for a plan that serves an empty device while a better one is compiled.
-	stopgap bool
 }
 
 // forgone is a reload that would help, and why it is not done.
@@ -36,22 +31,18 @@ type forgone struct {
 }
 
 // reloadFor returns the program to load in place of one that holds the plan held, which
-// may be nil. It returns none if the present shape is good enough; an error says what is in the way.
+// may be nil. It returns none if the present shape is good enough; an error says what
+// is in the way. With builds.ErrPending it may return one to make do with.
 func (ad *adaptation) reloadFor(ctx context.Context, held *compiler.Plan) (*offer, error) {
 	if held != nil && ad.shortOfRulesOnly(held) {
 		return nil, nil
 	}
-	ready := ad.bestReady(ctx)
-	for {
+	for ready := ad.bestReady(ctx); ; {
 		best, err := ad.bestOffer(ctx, ready)
-		if best == nil {
-			ad.blocked = true
+		switch {
+		case best == nil:
 			return nil, err
-		}
-		if best.plan.Program.Hash() == ad.hash && held == nil {
-			return nil, noFit(errors.New("the device's tables hold too little for any plan"))
-		}
-		if best.plan.Program.Hash() == ad.hash || held != nil && !ad.worthReloading(held, best.plan) {
+		case best.plan.Program.Hash() == ad.hash, held != nil && !ad.worthReloading(held, best.plan):
 			return nil, nil
 		}
 		if bar := ad.reloadBar(); bar != nil {
@@ -61,19 +52,30 @@ func (ad *adaptation) reloadFor(ctx context.Context, held *compiler.Plan) (*offe
 		switch {
 		case err == nil:
 			return best, nil
-		case errors.Is(err, builds.ErrPending) && ad.present == nil && !ad.foreign && ready != nil && ready != best:
-			if ready.pipeline, err = ad.bundled(ready.plan.Program); err == nil {
-				ready.stopgap = true
-				return ready, nil
-			}
-			return nil, builds.ErrPending
-		case !isProblem(err) || best != ready && ad.builds.Failure(best.plan.Program) == nil:
+		case errors.Is(err, builds.ErrPending):
+			return ad.stopgap(ready), err
+		case !isProblem(err):
 			return nil, err
-		case best == ready:
+		}
+		// The next turn passes this program by.
+		ad.log.Warn("cannot build a program", "error", err)
+		if ad.rejected = cmp.Or(ad.rejected, err); best == ready {
 			ready = nil
 		}
-		ad.log.Warn("cannot build a program; trying the next", "error", err)
 	}
+}
+
+// stopgap is a program that came compiled, for an empty device to run while a better one is built.
+func (ad *adaptation) stopgap(ready *offer) *offer {
+	if ready == nil || ad.present != nil || ad.foreign {
+		return nil
+	}
+	pipeline, err := ad.bundled(ready.plan.Program)
+	if err != nil {
+		return nil
+	}
+	ready.pipeline = pipeline
+	return ready
 }
 
 // bestOffer prefers a shape that is compiled already, unless a new one is worth more than the margin.
@@ -100,38 +102,18 @@ func (ad *adaptation) bestBuildable(ctx context.Context) (*compiler.Plan, error)
 	if err != nil {
 		return nil, noFit(err)
 	}
-	refused := map[string]bool{}
-	for plan := range candidates(result) {
+	for plan := range result.Plans(bundle.MostRejections) {
 		rejection := ad.builds.Failure(plan.Program)
 		if rejection == nil {
 			return plan, nil
 		}
-		err, refused[plan.Program.Hash()] = cmp.Or(err, rejection), true
-		if len(refused) == mostRejections {
-			break
-		}
+		ad.rejected = cmp.Or(ad.rejected, rejection)
 	}
-	return nil, compileFailed(err)
+	return nil, compileFailed(ad.rejected)
 }
 
 func compileFailed(err error) error {
 	return failure(fleet.CompileFailed, "run coppice-agent check, and see the agent's log", "%v", err)
-}
-
-func candidates(result *search.Result) iter.Seq[*compiler.Plan] {
-	return func(yield func(*compiler.Plan) bool) {
-		if !yield(result.Best) {
-			return
-		}
-		for _, candidate := range result.Candidates {
-			if candidate.Plan == nil {
-				continue
-			}
-			if plan, err := candidate.Plan(); err == nil && !yield(plan) {
-				return
-			}
-		}
-	}
 }
 
 // bestReady searches the shapes that came with the model and, for an empty device, the one that it lost.
@@ -238,7 +220,6 @@ func (ad *adaptation) reloadBar() *fleet.Problem {
 	case ad.present == nil && !ad.foreign:
 		return nil
 	case ad.foreign && !reload.ReplaceForeign:
-		ad.blocked = true
 		return new(foreignProgram)
 	case mode == Never:
 		return new(failure(fleet.ReloadNeeded, "change reload.when, or load the program yourself", "reloads are not allowed"))

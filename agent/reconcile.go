@@ -56,7 +56,9 @@ func (a *Agent) adaptOrKeep(ctx context.Context) error {
 		a.note(aboutPlan)
 		return err
 	}
-	a.note(aboutPlan, problemsOf(err)...)
+	problems := problemsOf(err)
+	a.note(aboutPlan, problems...)
+	a.blocked = problems[0].Code == fleet.ForeignProgram || problems[0].Code == fleet.CompileFailed
 	if a.good == nil || errors.Is(err, errInstalled) {
 		return nil
 	}

@@ -182,3 +182,19 @@ func (r *rig) expectAnswers(m tree) map[string]uint64 {
 	}
 	return counts
 }
+
+// awaitRunning is awaitModel for an agent that may be busy, or have problems.
+func (r *rig) awaitRunning(m tree) fleet.Status {
+	r.Helper()
+	return r.await("the model", func(s fleet.Status) bool { return s.Running != nil && s.Running.Model == m.digest })
+}
+
+// eventually is await for what no status shows.
+func (r *rig) eventually(what string, holds func() bool) {
+	r.Helper()
+	for deadline := time.Now().Add(patience); !holds(); time.Sleep(5 * time.Millisecond) {
+		if time.Now().After(deadline) {
+			r.Fatalf("waited in vain for %s", what)
+		}
+	}
+}

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
@@ -106,10 +105,9 @@ func (c Config) cannotCompile() error {
 
 // hostFacts is what the host program leaves for the classifier on one chip.
 type hostFacts struct {
-	chip       resources.ChipName
-	reading    probe.Reading
-	hooks      []templates.Hook
-	mostRounds int
+	chip    resources.ChipName
+	reading probe.Reading
+	hooks   []templates.Hook
 	// err is why nothing can be compiled into the host.
 	err error
 }
@@ -126,43 +124,21 @@ func (a *Agent) probeHost(ctx context.Context, chip resources.Chip) error {
 			return a.config.compiler(ahead).Build(ctx, a.config.job(p, compiled))
 		}
 	}
-	a.host = &hostFacts{chip: compiled, hooks: templates.AllHooks, mostRounds: program.MaxRounds}
+	a.host = &hostFacts{chip: compiled, hooks: templates.AllHooks}
 	if a.config.Host.Program == "" {
 		return nil
 	}
-	a.host.err = a.host.read(a.config.Host.Program)
+	a.host.hooks, a.host.err = probe.Hooks(a.config.Host.Program)
 	if a.host.err == nil && !a.target.simulated && a.config.cannotCompile() == nil {
 		var result *p4c.Result
 		if result, a.host.err = a.builds.Get(ctx, templates.Placeholder()); a.host.err == nil {
-			a.host.err = a.host.take(result.Report, chip)
+			a.host.reading, a.host.err = probe.FromHost(result.Report, chip)
 		}
 	}
 	if a.host.err != nil && !errors.Is(a.host.err, builds.ErrPending) {
-		a.note(aboutHost, warning(fleet.ProbeFailed, "run coppice-agent check", "the host program: %v", a.host.err))
+		a.note(aboutHost, warning(fleet.ProbeFailed, "run coppice-agent check", "cannot build the host program: %v", a.host.err))
 	} else {
 		a.note(aboutHost)
 	}
 	return a.host.err
-}
-
-func (h *hostFacts) read(path string) error {
-	text, err := os.ReadFile(path)
-	if err != nil {
-		return err
-	}
-	h.hooks, err = templates.HooksOf(text)
-	h.mostRounds = templates.MostRounds(h.hooks)
-	return err
-}
-
-// take reads the compiler's report, which BMv2 does not have.
-func (h *hostFacts) take(report *p4c.Report, chip resources.Chip) error {
-	if report == nil {
-		return nil
-	}
-	free, hasRoom := report.Free(chip)
-	if hasRoom {
-		h.reading = probe.Reading{Source: "compiler's report on the host", Budget: free}
-	}
-	return refuseIf(!hasRoom, "it leaves no stage free")
 }

@@ -3,6 +3,7 @@ package agent
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"net"
 	"syscall"
@@ -15,6 +16,9 @@ func vrfDialer(name string) (*net.Dialer, error) {
 	bound := net.Dialer{Timeout: 5 * time.Second, Control: func(_, _ string, socket syscall.RawConn) error {
 		var refused error
 		err := socket.Control(func(fd uintptr) { refused = syscall.BindToDevice(int(fd), name) })
+		if errors.Is(refused, syscall.EPERM) {
+			refused = fmt.Errorf("%w; before Linux 5.7 this takes CAP_NET_RAW", refused)
+		}
 		return about(fmt.Sprintf("binding to %q", name), cmp.Or(err, refused))
 	}}
 	dialer := bound
