@@ -58,6 +58,9 @@ func Operate(config OperatorConfig) (*Operator, error) {
 // Close disconnects.
 func (o *Operator) Close() { o.client.Conn().Close() }
 
+// Connected reports whether a server is reachable now.
+func (o *Operator) Connected() bool { return o.client.Conn().IsConnected() }
+
 // Author is the name under which the operator's changes are recorded.
 func (o *Operator) Author() string { return o.config.Author }
 

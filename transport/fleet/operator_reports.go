@@ -65,7 +65,7 @@ func (r *reportReader) read(ctx context.Context, visit func(Report) error) error
 	if info.State.LastSeq == r.sequence {
 		return nil
 	}
-	err = scan(ctx, stream, r.selection(), func(message stored) error {
+	err = scan(ctx, stream, r.selection(time.Until(info.TimeStamp)), func(message stored) error {
 		r.sequence = message.sequence
 		report, err := DecodeReport(message.data)
 		if err != nil || message.subject != r.space.reportSubject(Token(report.Switch), report.Kind) {
@@ -84,7 +84,7 @@ func (r *reportReader) read(ctx context.Context, visit func(Report) error) error
 	return err
 }
 
-func (r *reportReader) selection() jetstream.ConsumerConfig {
+func (r *reportReader) selection(serverAhead time.Duration) jetstream.ConsumerConfig {
 	var selection jetstream.ConsumerConfig
 	token, kinds := cmp.Or(Token(r.query.Switch), "*"), r.query.Kinds
 	if len(kinds) == 0 {
@@ -97,7 +97,7 @@ func (r *reportReader) selection() jetstream.ConsumerConfig {
 	case r.sequence > 0:
 		selection.DeliverPolicy, selection.OptStartSeq = jetstream.DeliverByStartSequencePolicy, r.sequence+1
 	case !r.query.Since.IsZero():
-		selection.DeliverPolicy, selection.OptStartTime = jetstream.DeliverByStartTimePolicy, &r.query.Since
+		selection.DeliverPolicy, selection.OptStartTime = jetstream.DeliverByStartTimePolicy, new(r.query.Since.Add(serverAhead))
 	}
 	return selection
 }

@@ -19,7 +19,7 @@ const (
 	duplicateWindow = time.Hour
 )
 
-// Storage says how a fleet's streams are kept. A zero field takes its default.
+// Storage says how a fleet's streams are kept. A zero field stays as it is, or takes its default.
 type Storage struct {
 	// Replicas is 3 on a cluster and 1 otherwise.
 	Replicas    int
@@ -39,6 +39,10 @@ func (o *Operator) Ensure(ctx context.Context) (created bool, err error) {
 }
 
 func (o *Operator) setup(ctx context.Context, storage Storage, update bool) (changed bool, err error) {
+	if reports, err := o.stream(ctx, o.space.reportStream()); err == nil {
+		old := reports.CachedInfo().Config
+		storage = Storage{cmp.Or(storage.Replicas, old.Replicas), cmp.Or(storage.ReportAge, old.MaxAge), cmp.Or(storage.ReportBytes, old.MaxBytes)}
+	}
 	if storage.Replicas == 0 {
 		storage.Replicas = 1
 		if o.client.Conn().ConnectedClusterName() != "" {

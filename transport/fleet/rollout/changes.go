@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"slices"
 
-	"coppice/resources"
 	"coppice/transport/fleet"
 )
 
@@ -65,53 +64,6 @@ func (s *Session) replaceRules(ctx context.Context, summary string, rules fleet.
 		return before.For(m.Switch, m.Labels, fleet.Desired{}).Assignment.Generation ==
 			s.seen.For(m.Switch, m.Labels, fleet.Desired{}).Assignment.Generation
 	}), 0)
-}
-
-// SetLimits changes the limits of a target's own rule. A nil change removes the rule.
-func (s *Session) SetLimits(ctx context.Context, target fleet.Target, summary string, change func(*resources.Budget)) (Outcomes, error) {
-	err := s.commit(ctx, summary, func(next *fleet.Instruction, _ uint64) error {
-		if !sameJSON(next.Limits, s.seen.Limits) {
-			return fmt.Errorf("%w: the limits changed while this command ran; see coppice history", ErrConflict)
-		}
-		if change == nil {
-			next.Limits = next.Limits.Without(target)
-			return nil
-		}
-		for _, group := range s.byLimits(target) {
-			group.Value.Generation = next.Generation
-			change(&group.Value.Budget)
-			if err := group.Value.Validate(); err != nil {
-				return err
-			}
-			next.Limits = next.Limits.With(group.Target, group.Value)
-		}
-		return nil
-	})
-	if err != nil {
-		return nil, err
-	}
-	return s.wait(ctx, s.Members(target), 0)
-}
-
-// byLimits splits a target by the limits that now hold for it, so that a change
-// of one figure does not lift the others.
-func (s *Session) byLimits(target fleet.Target) fleet.Rules[fleet.Limits] {
-	holding := func(name string, labels map[string]string) fleet.Limits {
-		return s.seen.For(name, labels, fleet.Desired{}).Limits
-	}
-	if len(target.Switches) == 0 {
-		return fleet.Rules[fleet.Limits]{{Target: target, Value: holding("", target.Labels)}}
-	}
-	var groups fleet.Rules[fleet.Limits]
-	for _, member := range s.Members(target) {
-		limits := holding(member.Switch, member.Labels)
-		i := slices.IndexFunc(groups, func(group fleet.Rule[fleet.Limits]) bool { return sameJSON(group.Value, limits) })
-		if i < 0 {
-			i, groups = len(groups), append(groups, fleet.Rule[fleet.Limits]{Value: limits})
-		}
-		groups[i].Target.Switches = append(groups[i].Target.Switches, member.Switch)
-	}
-	return groups
 }
 
 // Resign stores the same rules under the operator's own key, as the step that ends a key's rotation.

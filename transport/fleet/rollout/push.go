@@ -6,8 +6,8 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 
+	"coppice/model"
 	"coppice/transport/fleet"
 )
 
@@ -32,6 +32,18 @@ func (p Push) summary() string {
 		return "unassign " + p.Target.String()
 	}
 	return fmt.Sprintf("push %s (%s) to %s", p.Assignment.ModelName, fleet.ShortDigest(p.Assignment.Model.Digest), p.Target)
+}
+
+// UploadModel stores a model in the form in which switches fetch it.
+func UploadModel(ctx context.Context, operator *fleet.Operator, m *model.Model) (fleet.Blob, error) {
+	data, err := m.Encode()
+	if err == nil {
+		data, err = model.Compress(data)
+	}
+	if err != nil {
+		return fleet.Blob{}, err
+	}
+	return operator.Upload(ctx, data)
 }
 
 // Push makes the change and waits for the switches. An error other than
@@ -93,7 +105,7 @@ func (s *Session) pushInStages(ctx context.Context, push Push, members []fleet.M
 		return outcomes, err
 	}
 	missed, err := s.wait(ctx, slices.DeleteFunc(members, func(m fleet.Member) bool {
-		_, staged := slices.BinarySearchFunc(present, m.Switch, func(p fleet.Member, name string) int { return strings.Compare(p.Switch, name) })
+		_, staged := find(present, m.Switch)
 		return staged
 	}), push.MinF1)
 	return append(outcomes, missed...), err

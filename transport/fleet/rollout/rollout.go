@@ -63,32 +63,14 @@ func (s *Session) Close() { s.roster.Close() }
 // Instruction is the fleet's desired state as the session last saw it.
 func (s *Session) Instruction() *fleet.Instruction { return s.seen }
 
-// Members returns the switches that a target chooses, by name. One that is named but has never reported is away.
+// Members returns the switches that a target chooses.
 func (s *Session) Members(target fleet.Target) []fleet.Member {
-	if len(target.Switches) == 0 {
-		return slices.DeleteFunc(s.roster.Members(), func(m fleet.Member) bool { return !target.Matches(m.Switch, m.Labels) })
-	}
-	var members []fleet.Member
-	for _, name := range slices.Compact(slices.Sorted(slices.Values(target.Switches))) {
-		member, _ := s.roster.Member(name)
-		member.Switch = name
-		members = append(members, member)
-	}
-	return members
+	return Choose(s.roster.Members(), target)
 }
 
-// Reach splits a target's switches into those that an assignment to it would
-// change, and those that a more specific rule holds.
+// Reach is the function Reach, for the fleet as the session sees it.
 func (s *Session) Reach(target fleet.Target) (reached, held []fleet.Member) {
-	rules := s.seen.Assignments.With(target, fleet.Assignment{})
-	for _, member := range s.Members(target) {
-		if rules.Match(member.Switch, member.Labels) == &rules[len(rules)-1] {
-			reached = append(reached, member)
-		} else {
-			held = append(held, member)
-		}
-	}
-	return reached, held
+	return Reach(s.seen, s.roster.Members(), target)
 }
 
 // commit stores the next instruction.
