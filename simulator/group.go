@@ -108,7 +108,7 @@ func (t *table) checkTies(winner int32, slots []uint32) error {
 	if !t.prioritised {
 		return nil
 	}
-	checks, priority := t.groups[t.hash(slots)].checks, t.row(winner)[priorityWord]
+	checks, priority := t.groups.get(t.hash(slots)).checks, t.row(winner)[priorityWord]
 	chosen, args := t.effect(winner)
 	for at := int32(0); int(at) < len(checks); at = checks[at].next {
 		row := checks[at].row

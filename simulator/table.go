@@ -42,9 +42,9 @@ type table struct {
 	words          []uint32
 	argsAt, stride int
 	free           []int32
-	// direct finds the rows of a table with no tested key; groups and identities those of any other.
-	direct     map[uint64]int32
-	groups     map[uint64]*group
+	// direct finds the rows, plus one, of a table with no tested key; groups and identities those of any other.
+	direct     index[int32]
+	groups     index[*group]
 	identities map[string]int32
 }
 
@@ -75,10 +75,10 @@ func (l *linker) linkTable(spec *program.Table) *table {
 
 func (t *table) clear() {
 	t.words, t.free = nil, nil
-	t.direct, t.groups, t.identities = map[uint64]int32{}, map[uint64]*group{}, map[string]int32{}
+	t.direct, t.groups, t.identities = index[int32]{}, index[*group]{}, map[string]int32{}
 }
 
-func (t *table) len() int { return len(t.direct) + len(t.identities) }
+func (t *table) len() int { return len(t.words)/t.stride - len(t.free) }
 
 func (t *table) row(row int32) []uint32 { return t.words[int(row)*t.stride:][:t.stride] }
 
@@ -109,10 +109,9 @@ func (t *table) hash(slots []uint32) (hash uint64) {
 func (t *table) lookup(slots []uint32) int32 {
 	hash := t.hash(slots)
 	if len(t.tested) == 0 {
-		if row, found := t.direct[hash]; found {
-			return row
-		}
-	} else if g := t.groups[hash]; g != nil {
+		return t.direct.get(hash) - 1
+	}
+	if g := t.groups.get(hash); g != nil {
 		return g.lookup(t, slots)
 	}
 	return noRow
@@ -124,8 +123,8 @@ func (t *table) locate(entry *program.Entry) (hash uint64, identity []byte, row 
 		hash = hash<<k.bits | uint64(entry.Match[k.index].Value)
 	}
 	if len(t.tested) == 0 {
-		row, found = t.direct[hash]
-		return hash, nil, row, found
+		row = t.direct.get(hash) - 1
+		return hash, nil, row, row != noRow
 	}
 	identity = binary.AppendUvarint(make([]byte, 0, 64), hash)
 	identity = binary.AppendUvarint(identity, uint64(entry.Priority))
@@ -171,7 +170,7 @@ func (t *table) insert(hash uint64, identity []byte, entry *program.Entry) (row 
 	words := t.row(row)
 	words[hashLowWord], words[hashHighWord], words[priorityWord] = uint32(hash), uint32(hash>>32), uint32(entry.Priority)
 	if len(t.tested) == 0 {
-		t.direct[hash] = row
+		t.direct.set(hash, row+1)
 		return row
 	}
 	for i, k := range t.tested {
@@ -179,10 +178,10 @@ func (t *table) insert(hash uint64, identity []byte, entry *program.Entry) (row 
 	}
 	t.identities[string(identity)] = row
 	var rows []int32
-	if g := t.groups[hash]; g != nil {
+	if g := t.groups.get(hash); g != nil {
 		rows = g.rows
 	}
-	t.groups[hash] = &group{rows: append(rows, row)}
+	t.groups.set(hash, &group{rows: append(rows, row)})
 	return row
 }
 
@@ -190,15 +189,15 @@ func (t *table) remove(hash uint64, identity []byte, row int32) {
 	t.row(row)[actionWord] = vacant
 	t.free = append(t.free, row)
 	if len(t.tested) == 0 {
-		delete(t.direct, hash)
+		t.direct.set(hash, 0)
 		return
 	}
 	delete(t.identities, string(identity))
-	rows := t.groups[hash].rows
+	rows := t.groups.get(hash).rows
 	last := len(rows) - 1
 	rows[slices.Index(rows, row)] = rows[last]
-	if t.groups[hash] = (&group{rows: rows[:last]}); last == 0 {
-		delete(t.groups, hash)
+	if t.groups.set(hash, &group{rows: rows[:last]}); last == 0 {
+		t.groups.set(hash, nil)
 	}
 }
 

@@ -2,6 +2,7 @@ package drift
 
 import (
 	"cmp"
+	"fmt"
 	"math"
 	"slices"
 )
@@ -34,6 +35,19 @@ type Sensitivity struct {
 	MinChange float64 `toml:"min_change"`
 	// MinCount is the fewest packets or flows in a window that gets a verdict.
 	MinCount int `toml:"min_count"`
+}
+
+// Check refuses figures that mean nothing.
+func (s Sensitivity) Check() error {
+	switch {
+	case !(s.FalseAlarmRate >= 0 && s.FalseAlarmRate <= 0.5):
+		return fmt.Errorf("the false-alarm rate is %v; it must be from 0 to 0.5", s.FalseAlarmRate)
+	case !(s.MinChange >= 0 && s.MinChange < 1):
+		return fmt.Errorf("the least change is %v; it must be a share under 1", s.MinChange)
+	case s.MinCount < 0:
+		return fmt.Errorf("the least count is %d; it cannot be negative", s.MinCount)
+	}
+	return nil
 }
 
 func (s Sensitivity) withDefaults() Sensitivity {

@@ -71,6 +71,6 @@ func likelihoodRatio(a, b counts) (g, freedom float64) {
 
 // critical is the value that chi-squared exceeds with a given chance, by Wilson and Hilferty's cube.
 func critical(freedom, chance float64) float64 {
-	z, variance := math.Sqrt2*math.Erfcinv(2*chance), 2/(9*freedom)
+	z, variance := math.Sqrt2*math.Erfcinv(2*max(chance, 1e-15)), 2/(9*freedom)
 	return freedom * math.Pow(1-variance+z*math.Sqrt(variance), 3)
 }

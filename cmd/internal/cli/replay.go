@@ -12,6 +12,7 @@ import (
 	"slices"
 	"strconv"
 
+	"coppice/internal/usertext"
 	"coppice/model"
 	"coppice/search"
 	"coppice/simulator/replay"
@@ -61,7 +62,7 @@ func (c *replayCommand) Run(ctx context.Context, con console) (err error) {
 	if verdicts.classified == 0 && input.Table == nil && slices.ContainsFunc(m.Features, model.Feature.Carried) {
 		input.Notes = append(input.Notes, "the model has carried features, and no packet has a feature header for it; replay a table of them instead")
 	}
-	printInputNotes(con, input)
+	con.remark("note", input.Notes...)
 	_, err = fmt.Fprintf(con.log, "classified %d of %d (encoding %s, stages %d, rounds %d, entries %d)\n",
 		verdicts.classified, verdicts.rows, plan.Encoding, plan.Stages, plan.Rounds, plan.Summary.Entries)
 	return err
@@ -94,7 +95,7 @@ func newVerdictWriter(out io.Writer, tasks []model.Task) *verdictWriter {
 
 func laterCell(text string) []byte {
 	var line bytes.Buffer
-	_ = csv.NewWriter(&line).WriteAll([][]string{{"", spreadsheetText(text)}}) // a buffer takes any bytes
+	_ = csv.NewWriter(&line).WriteAll([][]string{{"", usertext.Cell(text)}}) // a buffer takes any bytes
 	return line.Bytes()[:line.Len()-1]
 }
 
@@ -111,10 +112,4 @@ func (w *verdictWriter) write(echo []uint32) error {
 	}
 	_, err := w.out.Write(append(line, '\n'))
 	return err
-}
-
-func printInputNotes(con console, input *replay.Input) {
-	for _, note := range input.Notes {
-		fmt.Fprintln(con.log, "note:", note)
-	}
 }
