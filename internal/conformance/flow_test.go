@@ -27,9 +27,10 @@ func compareFlows(t *testing.T, plan *compiler.Plan, packets []simulator.Input) 
 
 func TestConformanceFlows(t *testing.T) {
 	devices := shareddata.Path(t, "captures/iot-sentinel")
-	m := flowtest.Train(t, devices, model.Flow{Packets: 6, TimeoutMS: 30_000}, 0, flowtest.EveryKind...)
+	config := model.Flow{Packets: 6, TimeoutMS: 30_000}
 
 	t.Run("devices", func(t *testing.T) {
+		m := flowtest.Train(t, devices, config, 0, flowtest.EveryKind...)
 		captures, _ := filepath.Glob(filepath.Join(devices, "*", "*-[12]-*"))
 		var packets []simulator.Input
 		var now uint32
@@ -47,6 +48,7 @@ func TestConformanceFlows(t *testing.T) {
 		}
 	})
 	t.Run("flood with few slots", func(t *testing.T) {
+		m := flowtest.Train(t, devices, config, 0)
 		// Long flows go on while the flood takes the other slots.
 		long, flood := flowtest.Inputs(t, shareddata.Path(t, "captures/web-ddos.pcap.gz")), flowtest.Inputs(t, shareddata.Path(t, "captures/syn-flood.pcap.gz"))
 		var packets []simulator.Input
