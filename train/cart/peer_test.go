@@ -58,8 +58,9 @@ func realTable(b *testing.B, d *traffic.Dataset, exact [][]float64, rows []int32
 	})
 }
 
-// BenchmarkQualityBesideScikit holds out a fifth of each table as a test, five times over.
-// Both trainers get the same files. scikit-learn trains on all the rest, and has its depth chosen on the test.
+// BenchmarkQualityBesideScikit scores both trainers on the rows that Coppice holds out, over five seeds.
+// scikit-learn has its depth chosen on those rows, as Coppice has its pruning. For the blind
+// scores Coppice gets only the training rows, and must hold out a part of those in turn.
 func BenchmarkQualityBesideScikit(b *testing.B) {
 	const unsw, splits = "dur,spkts,dpkts,sbytes,dbytes,sttl,dttl,smean,dmean,ct_src_ltm,ct_dst_ltm", 5
 	for _, set := range [][3]string{{"unsw-nb15", "label", unsw}, {"unsw-nb15", "attack_cat", unsw}, {"iscx-nonvpn", "class1", ""}} {
@@ -71,13 +72,18 @@ func BenchmarkQualityBesideScikit(b *testing.B) {
 			d, exact := distinctRows(b, d, path)
 			sums := map[string]float64{}
 			for seed := range uint64(splits) {
-				trainingRows, testRows := d.Split(0.2, 100+seed)
+				trainingRows, testRows := d.Split(cart.DefaultHoldOut, seed)
 				training, test := realTable(b, d, exact, trainingRows), realTable(b, d, exact, testRows)
-				ours, theirs := trainAndTest(b, training, test), peer(b, training, test)
-				sums["f1"] += ours.F1
-				sums["weighted-f1"] += ours.WeightedF1
-				sums["scikit-f1"] += theirs["f1"]
-				sums["scikit-weighted-f1"] += theirs["weighted_f1"]
+				m, err := cart.Train(b.Context(), d, cart.Options{HoldOut: cart.DefaultHoldOut, Seed: seed})
+				must(b, err)
+				heldOut, _ := score.Model(m, d.Subset(testRows))
+				blind, theirs := trainAndTest(b, training, test), peer(b, training, test)
+				for name, figure := range map[string]float64{
+					"f1": heldOut[0].F1, "weighted-f1": heldOut[0].WeightedF1, "blind-f1": blind.F1, "blind-weighted-f1": blind.WeightedF1,
+					"scikit-f1": theirs["f1"], "scikit-weighted-f1": theirs["weighted_f1"],
+				} {
+					sums[name] += figure
+				}
 			}
 			for name, sum := range sums {
 				b.ReportMetric(sum/splits, name)
