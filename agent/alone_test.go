@@ -8,6 +8,7 @@ import (
 	"os"
 	"strings"
 	"testing"
+	"time"
 
 	"coppice/agent"
 	"coppice/compiler"
@@ -50,6 +51,18 @@ func TestTheBudgetIsFollowedAndAWaveringOneCausesNoReload(t *testing.T) {
 	r.setBudget("\ufeffstages = 2\r\n")
 	if status := r.awaitBudget(2, 0); status.Reloads != 2 || status.Running.Plan.Stages > 2 {
 		t.Errorf("%d reloads and %+v", status.Reloads, status.Running.Plan)
+	}
+}
+
+func TestARuleBudgetThatLastsGetsAShapeOfItsOwn(t *testing.T) {
+	m := grow(t, 1, 500)
+	r := alone(t, m, "stages = 6")
+	r.config.Reload.Settle = 100 * time.Millisecond
+	r.start().awaitModel(m)
+	r.setBudget(budgetText(6, 60))
+	status := r.await("a reload", func(s fleet.Status) bool { return s.Reloads == 2 })
+	if status.Running.Plan.Entries > 60 {
+		t.Errorf("got %+v", status.Running.Plan)
 	}
 }
 

@@ -28,9 +28,9 @@ type facts struct {
 
 	// settled is set when the last reconciliation has an outcome, and retrying when another is due.
 	settled, retrying bool
-	// blocked is set when something outside the agent keeps the wanted plan out.
-	blocked, awaitsWindow      bool
-	reconciled, forgotFailures time.Time
+	awaitsWindow      bool
+	// nextLook, unless zero, is when to reconcile though nothing has happened.
+	nextLook, rulesSince, forgotFailures time.Time
 	// prepared names the plan whose likely successors have been compiled.
 	prepared string
 }
@@ -103,6 +103,9 @@ func (a *Agent) budget(ctx context.Context, w *work) (resources.Budget, error) {
 		return budget, failure(fleet.BadBudget, budgetAdvice, "%v", err)
 	}
 	maps.Copy(sources, map[string]string{"cores": a.status.Sources["cores"], "memory": a.status.Sources["memory"]})
+	if budget.Rules != a.status.Budget.Rules {
+		a.rulesSince = time.Now()
+	}
 	a.status.Available, _ = probe.Combine(own...)
 	a.status.Budget, a.status.Sources = budget, sources
 	return budget, nil

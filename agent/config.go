@@ -114,8 +114,8 @@ type ReportConfig struct {
 type DriftConfig struct {
 	Window time.Duration `toml:"window"`
 	drift.Sensitivity
-	// Samples collects feature rows after an alarm.
-	Samples bool `toml:"samples"`
+	// SampleRows is how many feature rows are collected after an alarm.
+	SampleRows int `toml:"sample_rows"`
 }
 
 // DefaultConfig is the configuration of an empty file.
@@ -125,9 +125,9 @@ func DefaultConfig() Config {
 		Name:     name,
 		Device:   DeviceConfig{Poll: 5 * time.Second},
 		Compiler: CompilerConfig{Timeout: p4c.DefaultTimeout, CacheMB: p4c.DefaultCacheBytes >> 20, Ahead: true},
-		Reload:   ReloadConfig{Margin: 0.005},
+		Reload:   ReloadConfig{Margin: 0.005, Settle: 5 * time.Minute},
 		Reports:  ReportConfig{SpoolMB: 16},
-		Drift:    DriftConfig{Window: drift.DefaultWindow, Samples: true},
+		Drift:    DriftConfig{Window: drift.DefaultWindow, SampleRows: drift.DefaultSampleRows},
 	}
 }
 
@@ -155,6 +155,7 @@ func (c Config) Validate() error {
 		within("model.quality_floor", c.Model.QualityFloor, 0, 1),
 		within("drift.false_alarm_rate", c.Drift.FalseAlarmRate, 0, 1),
 		within("drift.min_change", c.Drift.MinChange, 0, 1),
+		within("drift.sample_rows", c.Drift.SampleRows, 0, 1<<20),
 		within("drift.min_count", c.Drift.MinCount, 0, 1<<30),
 	)
 }

@@ -96,7 +96,7 @@ func readTOML(path string, into any) (toml.MetaData, error) {
 
 // checkDurations refuses a bare number, which would be read as nanoseconds.
 func checkDurations(path string, keys toml.MetaData) error {
-	for _, key := range []string{"nats.heartbeat", "device.poll", "device.drain", "compiler.timeout", "drift.window"} {
+	for _, key := range []string{"nats.heartbeat", "device.poll", "device.drain", "compiler.timeout", "reload.settle", "drift.window"} {
 		if keys.Type(strings.Split(key, ".")...) == "Integer" {
 			return fmt.Errorf(`%s: %s needs a unit, as in "30s"`, path, key)
 		}

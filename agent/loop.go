@@ -17,6 +17,8 @@ const (
 	// givenUpAfter is the number of tries, about six seconds' worth, after which a
 	// fault that may pass is reported as the instruction's outcome. The tries go on.
 	givenUpAfter = 7
+	// compileAgainAfter is how long a program that failed to compile is passed by.
+	compileAgainAfter = time.Hour
 )
 
 func retryDelay(failures int) time.Duration { return min(firstRetry<<min(failures-1, 16), lastRetry) }
@@ -102,18 +104,18 @@ func (a *Agent) poll(ctx context.Context) (stale bool) {
 	now := time.Now()
 	lost := !a.retrying && a.running != nil && !a.observe(ctx, now)
 	windowOpened := a.awaitsWindow && a.config.Reload.Window.Contains(now)
-	// Another program may have gone, and a compiler may have been installed or mended.
-	secondLook := a.blocked && now.Sub(a.reconciled) > secondLookAfter
+	due := !a.nextLook.IsZero() && now.After(a.nextLook)
 	if now.Sub(a.forgotFailures) > compileAgainAfter {
 		a.forgotFailures, stale = now, a.builds.Forget()
 	}
-	return a.probeLinks(ctx) || stale || lost || windowOpened || secondLook
+	return a.probeLinks(ctx) || stale || lost || windowOpened || due
 }
 
-const (
-	secondLookAfter   = time.Minute
-	compileAgainAfter = time.Hour
-)
+func (a *Agent) lookAgainAt(at time.Time) {
+	if a.nextLook.IsZero() || at.Before(a.nextLook) {
+		a.nextLook = at
+	}
+}
 
 // save writes only what has changed, so it is called after every event.
 func (a *Agent) save() {

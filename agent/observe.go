@@ -51,13 +51,14 @@ func (a *Agent) reportWindow(window drift.Window) {
 
 // sample collects feature rows in the background, until it has enough or the next adaptation begins.
 func (a *Agent) sample(ctx context.Context, alarm drift.Window) {
-	if !a.config.Drift.Samples || a.link == nil {
+	if a.config.Drift.SampleRows == 0 || a.link == nil {
 		return
 	}
 	a.sampling.stop()
 	running := a.running
+	limits := drift.Sampling{Rows: a.config.Drift.SampleRows, FlowKeys: running.work.assignment.SampleFlowKeys}
 	a.sampling = a.start(ctx, func(ctx context.Context) {
-		samples, err := drift.CollectSamples(ctx, a.device, running.plan, alarm, drift.Sampling{FlowKeys: running.work.assignment.SampleFlowKeys})
+		samples, err := drift.CollectSamples(ctx, a.device, running.plan, alarm, limits)
 		if len(samples.Rows) > 0 {
 			a.reports.add(fleet.Samples, running.status.Model, samples)
 		}

@@ -34,7 +34,8 @@ type forgone struct {
 // may be nil. It returns none if the present shape is good enough; an error says what
 // is in the way. With builds.ErrPending it may return one to make do with.
 func (ad *adaptation) reloadFor(ctx context.Context, held *compiler.Plan) (*offer, error) {
-	if held != nil && ad.shortOfRulesOnly(held) {
+	if settled := ad.rulesSince.Add(ad.config.Reload.Settle); held != nil && ad.shortOfRulesOnly(held) && time.Now().Before(settled) {
+		ad.lookAgainAt(settled)
 		return nil, nil
 	}
 	for ready := ad.bestReady(ctx); ; {
@@ -202,8 +203,7 @@ func (ad *adaptation) wrongHost() bool {
 	return !ad.foreign && isGuest(ad.present) != ad.config.Host.guest()
 }
 
-// shortOfRulesOnly reports whether the rule budget, and not the shape, holds a plan back. Rule budgets
-// come and go, so a shape that spends them a little better is not worth interrupting traffic for.
+// shortOfRulesOnly reports whether the rule budget, and not the shape, holds a plan back.
 func (ad *adaptation) shortOfRulesOnly(held *compiler.Plan) bool {
 	settings, rules := ad.work.settings, ad.budget.Rules
 	underFloor := len(settings.Policies) > 0 && !held.Enforces(settings)

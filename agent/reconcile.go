@@ -15,7 +15,7 @@ import (
 // the last good work in place, on the present budget or else on its old one.
 // It returns builds.ErrPending, or a fault that may pass; other outcomes go into the status.
 func (a *Agent) reconcile(ctx context.Context) (err error) {
-	a.reconciled, a.blocked, a.awaitsWindow, a.status.Activity = time.Now(), false, false, ""
+	a.nextLook, a.awaitsWindow, a.status.Activity = time.Time{}, false, ""
 	a.sampling.stop()
 	if err = a.learnTarget(ctx); err == nil {
 		err = a.adaptOrKeep(ctx)
@@ -58,7 +58,9 @@ func (a *Agent) adaptOrKeep(ctx context.Context) error {
 	}
 	problems := problemsOf(err)
 	a.note(aboutPlan, problems...)
-	a.blocked = problems[0].Code == fleet.ForeignProgram || problems[0].Code == fleet.CompileFailed
+	if code := problems[0].Code; code == fleet.ForeignProgram || code == fleet.CompileFailed {
+		a.lookAgainAt(time.Now().Add(time.Minute)) // nothing announces that a program has gone, or a compiler has come
+	}
 	if a.good == nil || errors.Is(err, errInstalled) {
 		return nil
 	}

@@ -25,6 +25,8 @@ type ReloadConfig struct {
 	Window Window     `toml:"window"`
 	// Margin is the gain in quality that is worth a reload.
 	Margin float64 `toml:"margin"`
+	// Settle is how long a rule budget must last before a shape that spends it better is worth a reload.
+	Settle time.Duration `toml:"settle"`
 	// ReplaceForeign lets the agent replace a program that it did not install.
 	ReplaceForeign bool `toml:"replace_foreign"`
 }
@@ -34,6 +36,7 @@ func (r ReloadConfig) validate() error {
 		oneOf("reload.when", r.When, Never, WhenRequired, InWindow),
 		refuseIf(r.When == InWindow && !r.Window.set(), `reload.when is "window", so set reload.window, as in "Sun 02:00-04:00"`),
 		refuseIf(r.When == WhenRequired && r.Window.set(), `reload.window has no effect with "when-required"; set reload.when to "window"`),
+		within("reload.settle", r.Settle, 0, 30*24*time.Hour),
 		within("reload.margin", r.Margin, 0, 1),
 	)
 }

@@ -23,7 +23,7 @@ import (
 )
 
 // patience is long, for loaded machines. No passing test waits for it.
-const patience = 2 * time.Minute
+const patience = 25 * time.Second
 
 func must(tb testing.TB, err error) {
 	tb.Helper()
