@@ -49,7 +49,10 @@ type epoch struct {
 }
 
 type meaning struct {
-	classes []string
+	// name and rootCounts tell one model from the next, however it is pruned, so that each learns its own baseline.
+	name       string
+	rootCounts []float64
+	classes    []string
 	// places holds the watched features' places in the model, and bins their histograms without counts.
 	places   []int
 	bins     []Histogram
@@ -68,6 +71,9 @@ func NewMonitor(options Options) *Monitor {
 // Activate says that a bank's cells count for a plan from now on. Call it from the
 // installer's Activating hook, after an Observe that collects what the bank counted before.
 func (m *Monitor) Activate(plan *compiler.Plan, settings compiler.Settings, bank int) {
+	if m.program != nil && !slices.Equal(m.program.Counters, plan.Program.Counters) {
+		m.banks = [2]*epoch{}
+	}
 	m.program = plan.Program
 	meant := meaningOf(plan, settings)
 	if len(m.epochs) == 0 || !reflect.DeepEqual(m.live().meaning, meant) {
@@ -82,7 +88,10 @@ func (m *Monitor) live() *epoch { return m.epochs[len(m.epochs)-1] }
 
 func meaningOf(plan *compiler.Plan, settings compiler.Settings) meaning {
 	deployed := plan.Model
-	meant := meaning{classes: deployed.Tasks[0].Classes, places: histogram.Of(plan.Program, deployed).Features}
+	meant := meaning{name: deployed.Name, classes: deployed.Tasks[0].Classes, places: histogram.Of(plan.Program, deployed).Features}
+	if deployed.Tree != nil {
+		meant.rootCounts = slices.Clone(deployed.Tree.CountsAt(0))
+	}
 	for _, feature := range meant.places {
 		edges := histogram.Edges(deployed, feature, settings)
 		meant.bins = append(meant.bins, binsOf(deployed.Features[feature], edges))
@@ -235,7 +244,7 @@ func (c Counts) Total() uint64 {
 	return total
 }
 
-// Totals is all that was counted since the model's classes, baseline or edges last changed.
+// Totals is all that was counted since the model or its edges last changed.
 func (m *Monitor) Totals() Counts {
 	if len(m.epochs) == 0 {
 		return Counts{}

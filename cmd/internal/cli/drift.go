@@ -15,6 +15,7 @@ import (
 	"coppice/agent/drift"
 	"coppice/agent/drift/report"
 	"coppice/internal/usertext"
+	"coppice/transport/fleet"
 )
 
 type driftCommand struct {
@@ -25,9 +26,7 @@ type driftCommand struct {
 
 	offlineDriftFlags `embed:""`
 
-	Switch string        `group:"Live fleet" placeholder:"NAME" help:"Show only this switch."`
-	Since  time.Duration `group:"Live fleet" default:"24h" help:"How far back to look."`
-	//FLEET
+	reportFlags `embed:""`
 }
 
 func (driftCommand) Help() string {
@@ -101,5 +100,23 @@ func (c *driftCommand) writeHTML(con console, summary *report.Report) error {
 }
 
 func (c *driftCommand) readFleet(ctx context.Context, con console, visit windowVisitor) error {
-	return errors.ErrUnsupported
+	operator, err := c.connect(con)
+	if err != nil {
+		return err
+	}
+	defer operator.Close()
+	windows := 0
+	err = operator.Reports(ctx, c.query(fleet.Window, fleet.Alarm), func(stored fleet.Report) error {
+		window, err := drift.DecodeWindow(stored.Payload)
+		if err != nil {
+			con.remark("skipped", fmt.Sprintf("a window from %s: %v", stored.Switch, err))
+			return nil
+		}
+		windows++
+		return visit(stored.Switch, window)
+	})
+	if err == nil && windows == 0 {
+		con.remark("note", fmt.Sprintf("no window was reported in the last %v; see coppice status", c.Since))
+	}
+	return err
 }
