@@ -99,6 +99,10 @@ func (r Request) holds(m *model.Model, part *neural.Part) (err error) {
 	return nil
 }
 
+// roundPrice is the quality that one more round must gain if the operator has not
+// said what latency is worth. Every packet loops, and forms differ that much by chance.
+const roundPrice = 0.005
+
 func (r Request) networkSummary(n *model.Network, mapping neural.Mapping, entries int) compiler.Summary {
 	s := compiler.Summary{
 		Encoding: n.Describe() + ": " + mapping.Name(), Depth: n.Depth(), Bit: n.Layers[0].Bits, Rounds: mapping.Rounds(), Entries: entries,
@@ -113,6 +117,9 @@ func (r Request) networkSummary(n *model.Network, mapping neural.Mapping, entrie
 		s.LoopShare = 1
 	}
 	s.Reward = r.reward(s.Quality, latency(s.Rounds))
+	if r.Budget.Alpha == nil {
+		s.Reward -= roundPrice * float64(s.Rounds-1)
+	}
 	return s
 }
 

@@ -15,13 +15,14 @@ import (
 	"coppice/model/treetest"
 	"coppice/resources"
 	"coppice/simulator"
+	"coppice/simulator/simtest"
 	"coppice/traffic/packet"
 	"coppice/transport/device"
 )
 
-const inPort, outPort = 1, 2
+const inPort, outPort = simtest.InPort, simtest.OutPort
 
-var wired = compiler.Settings{FeaturePorts: []uint32{inPort}, PortMap: map[uint32]uint32{inPort: outPort}}
+var wired = simtest.Settings()
 
 // bench is a simulated switch with its installer.
 type bench struct {

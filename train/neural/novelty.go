@@ -10,6 +10,7 @@ import (
 	"gonum.org/v1/gonum/floats"
 
 	"coppice/model"
+	"coppice/traffic"
 )
 
 // NoveltyOptions shapes the space in which classes are told apart. Zero values are defaults.
@@ -36,7 +37,9 @@ func Novelty(ctx context.Context, p Problem, o Options, v NoveltyOptions) (*Resu
 	o.AfterTraining = true
 	t, classes := newTrainer(p, o, false, noveltyInputs), p.classes()[0]
 	known := t.set
-	t.set = withStrangers(known, int16(classes), t.random(5))
+	t.set = newLevelSet(t.withStrangers(p.Train, p.Train.Len(), t.random(5)), t.inputs)
+	// Scored on known classes alone, a form that never says unknown would rank first.
+	t.HeldOut = t.withStrangers(p.HeldOut, p.HeldOut.Len()/classes, t.random(6))
 	t.addOutputs(v.Axes)
 	t.goal = func() objective { return newEmbedding(t.set.labels[0], classes, v.Axes).objective }
 	t.prepare = func(net *network) { net.clampOutputs(known) }
@@ -65,23 +68,29 @@ func (v *NoveltyOptions) settle(p Problem) error {
 	return nil
 }
 
-// withStrangers adds examples of no class: real ones with some levels replaced by
-// another example's or by chance. An encoder that has seen only known classes
+// withStrangers adds examples of no class: real ones with some values replaced by
+// another example's, or by any level's. An encoder that has seen only known classes
 // learns to ignore whatever does not part them, and maps new classes onto old.
-func withStrangers(known *levelSet, label int16, random *rand.Rand) *levelSet {
-	set := &levelSet{inputs: known.inputs, levels: slices.Clone(known.levels), labels: [][]int16{slices.Clone(known.labels[0])}}
-	for range known.len() {
-		row := slices.Clone(known.levels[random.IntN(known.len())*known.inputs:][:known.inputs])
-		share, byChance := 0.1+0.5*random.Float64(), random.IntN(2) == 0
+func (t *trainer) withStrangers(known *traffic.Dataset, count int, random *rand.Rand) *traffic.Dataset {
+	all := &traffic.Dataset{Labels: [][]int16{append(slices.Clip(known.Labels[0]), slices.Repeat([]int16{int16(t.classes()[0])}, count)...)}}
+	for _, column := range known.Columns {
+		all.Columns = append(all.Columns, slices.Clip(column))
+	}
+	var row []uint32
+	for range count {
+		row = known.Row(random.IntN(known.Len()), row)
+		share, anyLevel := 0.1+0.5*random.Float64(), random.IntN(2) == 0
 		for _, i := range random.Perm(len(row))[:int(math.Ceil(share*float64(len(row))))] {
-			row[i] = known.levels[random.IntN(known.len())*known.inputs+i]
-			if byChance {
-				row[i] = uint8(random.IntN(topLevel + 1))
+			row[i] = known.Columns[i][random.IntN(known.Len())]
+			if edges := t.inputs[i].Edges; anyLevel && len(edges) > 0 {
+				row[i] = edges[random.IntN(len(edges))]
 			}
 		}
-		set.levels, set.labels[0] = append(set.levels, row...), append(set.labels[0], label)
+		for i, value := range row {
+			all.Columns[i] = append(all.Columns[i], value)
+		}
 	}
-	return set
+	return all
 }
 
 // clampOutputs turns the encoder's outputs into levels of one step, with the known

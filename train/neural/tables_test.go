@@ -28,13 +28,6 @@ type table struct {
 	rows   [][]string
 }
 
-func check(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
 func sharedTable(t *testing.T, name string) table {
 	file, err := os.Open(shareddata.Path(t, name))
 	check(t, err)

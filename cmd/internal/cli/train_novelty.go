@@ -39,5 +39,5 @@ func (c *trainNoveltyCommand) Run(ctx context.Context, con console) error {
 	}
 	m := data.NewModel()
 	m.Network, m.Tasks[0].Classes = result.Network, append(slices.Clone(known), model.UnknownClass)
-	return c.save(ctx, con, data, m, "A known class that is called unknown counts as an error below.\n")
+	return c.save(ctx, con, data, m, "The scores below are on the held-out rows and, as the class unknown, on made-up strangers.\n")
 }
