@@ -10,19 +10,7 @@ import (
 	"gonum.org/v1/gonum/stat"
 )
 
-func unswNB15(t *testing.T, label string) trial {
-	seen := map[string]bool{}
-	train, test := sharedTable(t, "flows/unsw-nb15.csv.gz").where(func(row []string) bool {
-		key := strings.Join(row[1:], ",")
-		repeated := seen[key]
-		seen[key] = true
-		return !repeated
-	}).split(0.8, 0)
-	features := strings.Split("dur,spkts,dpkts,sbytes,dbytes,sttl,dttl,smean,dmean,ct_src_ltm,ct_dst_ltm", ",")
-	return trial{train.save(t), test.save(t), []string{label}, features}
-}
-
-func TestQualityBesideScikitLearn(t *testing.T) {
+func TestSoakQualityBesideScikitLearn(t *testing.T) {
 	compare := func(name string, make func(t *testing.T) trial, hidden ...int) {
 		t.Run(name, func(t *testing.T) {
 			r := make(t)
@@ -43,7 +31,7 @@ func TestQualityBesideScikitLearn(t *testing.T) {
 		})
 	}
 	for _, label := range []string{"label", "attack_cat"} {
-		compare("unsw-nb15/"+label, func(t *testing.T) trial { return unswNB15(t, label) }, 16, 8)
+		compare("unsw-nb15/"+label, func(t *testing.T) trial { return unswNB15(t).trial(t, label, unswFeatures) }, 16, 8)
 	}
 	for _, packets := range []int{3, 5, 8} {
 		compare(fmt.Sprint("doh/", packets), func(t *testing.T) trial { return doh(t, packets) }, 16)
@@ -68,8 +56,14 @@ func judgeCascades(t *testing.T, problem func(seed uint64) Problem) {
 	}
 }
 
-func TestCascadeOnDoH(t *testing.T) {
+func TestSoakCascadeOnDoH(t *testing.T) {
 	p := doh(t, 5).problem(t)
 	p.Channels = 2
 	judgeCascades(t, func(uint64) Problem { return p })
+}
+
+func TestSoakCascadeOnCaptures(t *testing.T) {
+	d := benignAndAttack(t, 3)
+	t.Logf("%d flows of 3 packets or more", d.Len())
+	judgeCascades(t, func(seed uint64) Problem { return splitProblem(d, seed) })
 }

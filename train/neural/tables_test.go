@@ -1,4 +1,4 @@
-//go:build soak
+//go:build soak || conformance
 
 package neural
 
@@ -112,4 +112,69 @@ func cpuSeconds(t *testing.T) float64 {
 	var usage syscall.Rusage
 	check(t, syscall.Getrusage(syscall.RUSAGE_SELF, &usage))
 	return time.Duration(usage.Utime.Nano() + usage.Stime.Nano()).Seconds()
+}
+
+// with adds a column.
+func (b table) with(name string, value func(row []string) any) table {
+	wider := table{header: append(slices.Clip(b.header), name)}
+	for _, row := range b.rows {
+		wider.rows = append(wider.rows, append(slices.Clip(row), fmt.Sprint(value(row))))
+	}
+	return wider
+}
+
+// unswNB15 has no repeated rows.
+func unswNB15(t *testing.T) table {
+	seen := map[string]bool{}
+	return sharedTable(t, "flows/unsw-nb15.csv.gz").where(func(row []string) bool {
+		key := strings.Join(row[1:], ",")
+		repeated := seen[key]
+		seen[key] = true
+		return !repeated
+	})
+}
+
+func (b table) trial(t *testing.T, labels, features string) trial {
+	train, test := b.split(0.8, 0)
+	return trial{train.save(t), test.save(t), strings.Split(labels, ","), strings.Split(features, ",")}
+}
+
+const unswFeatures = "dur,spkts,dpkts,sbytes,dbytes,sttl,dttl,smean,dmean,ct_src_ltm,ct_dst_ltm"
+
+func flowOf(packets int) *model.Flow {
+	return &model.Flow{Packets: packets, TimeoutMS: int(model.DefaultFlowTimeout.Milliseconds())}
+}
+
+func readCaptures(t *testing.T, folder string, features []string, flow *model.Flow) *traffic.Dataset {
+	d, err := traffic.Read(traffic.Input{Paths: []string{folder}, Labels: []string{traffic.ByFolder}}, traffic.Selection{Features: features, Flow: flow})
+	check(t, err)
+	return d
+}
+
+func iotSentinel(t *testing.T, features []string, flow *model.Flow) *traffic.Dataset {
+	return readCaptures(t, shareddata.Path(t, "captures/iot-sentinel"), features, flow)
+}
+
+// benignAndAttack sets the IoT devices' flows against those of the two floods, as series of 5 packets.
+func benignAndAttack(t *testing.T, early int) *traffic.Dataset {
+	folder := t.TempDir()
+	for class, pattern := range map[string]string{"0-benign": "iot-sentinel/*/*", "1-attack": "*.pcap.gz"} {
+		paths, err := filepath.Glob(filepath.Join(shareddata.Path(t, "captures"), pattern))
+		check(t, err)
+		check(t, os.Mkdir(filepath.Join(folder, class), 0o700))
+		for i, path := range paths {
+			check(t, os.Symlink(path, filepath.Join(folder, class, fmt.Sprint(i, ".pcap.gz"))))
+		}
+	}
+	flow := flowOf(5)
+	flow.Early = early
+	d := readCaptures(t, folder, SeriesNames([]string{"length", "direction"}, 5), flow)
+	_, err := KeepSeries(d, 5)
+	check(t, err)
+	return d
+}
+
+func splitProblem(d *traffic.Dataset, seed uint64) Problem {
+	training, heldOut := d.Split(0.2, seed)
+	return Problem{Train: d.Subset(training), HeldOut: d.Subset(heldOut), Channels: 2}
 }

@@ -3,8 +3,10 @@
 package neural
 
 import (
+	"fmt"
 	"maps"
 	"slices"
+	"strings"
 	"testing"
 
 	"gonum.org/v1/gonum/stat"
@@ -91,10 +93,27 @@ func (f *unseenFigures) run(t *testing.T, r trial) [3][]bool {
 	return [3][]bool{flags, peer.Forest, peer.Neighbour}
 }
 
-func TestNoveltyOnUNSWIoT(t *testing.T) {
+func TestSoakNoveltyOnUNSWIoT(t *testing.T) {
 	flows := sharedTable(t, "flows/unsw-iot.csv.gz")
 	f := judgeUnseen(t, flows, "label", flows.header[:17], 1)
 	if stat.Mean(f.ours, nil) < 0.93 || stat.Mean(f.accuracy, nil) < stat.Mean(f.forestAccuracy, nil)-0.04 {
 		t.Error("the goal is a mean F1 of 0.93, and accuracy within 4 points of the forest's")
+	}
+}
+
+// TestSoakNoveltyOnIoTSentinel takes every 7th of the 286 choices of three devices.
+func TestSoakNoveltyOnIoTSentinel(t *testing.T) {
+	d := iotSentinel(t, nil, flowOf(4))
+	var flows table
+	for _, feature := range d.Features {
+		flows.header = append(flows.header, "of_"+feature.Name)
+	}
+	features := slices.Clone(flows.header)
+	flows.header = append(flows.header, "device")
+	for row, label := range d.Labels[0] {
+		flows.rows = append(flows.rows, append(strings.Fields(strings.Trim(fmt.Sprint(d.Row(row, nil)), "[]")), d.Tasks[0].Classes[label]))
+	}
+	if f := judgeUnseen(t, flows, "device", features, 7); stat.Mean(f.ours, nil) < stat.Mean(f.forest, nil)/2 {
+		t.Error("not half as good as the forest's confidence")
 	}
 }
