@@ -2,6 +2,7 @@ package cli
 
 // FleetCommands run a fleet.
 type FleetCommands struct {
+	Demo        demoCommand        `cmd:"" help:"See it all work on simulated switches, in a few seconds."`
 	Keygen      keygenCommand      `cmd:"" help:"Make the key that signs instructions."`
 	Setup       setupCommand       `cmd:"" help:"Create the fleet's streams on a NATS server, or change their storage."`
 	Permissions permissionsCommand `cmd:"" help:"Print the NATS permissions of one switch."`

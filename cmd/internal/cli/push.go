@@ -121,7 +121,7 @@ func (c *pushCommand) uploadPrograms(ctx context.Context, operator *fleet.Operat
 
 func checkFeaturePorts(m *model.Model, assignment fleet.Assignment, members ...fleet.Member) error {
 	carried := slices.IndexFunc(m.Features, model.Feature.Carried)
-	if carried < 0 || len(assignment.Settings.FeaturePorts) > 0 {
+	if carried < 0 || !m.ReadsFeatures() || len(assignment.Settings.FeaturePorts) > 0 {
 		return nil
 	}
 	for _, member := range members {
