@@ -6,6 +6,7 @@ import (
 	"math"
 	"math/bits"
 	"net/netip"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -178,6 +179,8 @@ func (p *pattern) set(column int, cell string) error {
 	return nil
 }
 
+var dateEnd = regexp.MustCompile(`(\d)T`)
+
 // parseMoment returns the first and last nanosecond that a time may stand for, given its digits.
 func parseMoment(cell string) (first, last int64, err error) {
 	cell = strings.Replace(cell, ",", ".", 1)
@@ -189,11 +192,13 @@ func parseMoment(cell string) (first, last int64, err error) {
 		first = int64(seconds)*1e9 + part
 		return first, first + span - 1, nil
 	}
-	at, err := time.Parse(time.RFC3339, strings.Replace(cell, " ", "T", 1))
-	if err != nil {
-		return 0, 0, errors.New("is not a time with its zone: write 2017-07-05T10:25:00-03:00, or seconds since 1970")
+	spaced := dateEnd.ReplaceAllString(cell, "$1 ")
+	for _, zone := range []string{"Z07:00", "Z0700", "Z07", " Z07:00", " Z0700", " UTC"} {
+		if at, err := time.Parse(time.DateTime+zone, spaced); err == nil {
+			return at.UnixNano(), at.UnixNano() + span - 1, nil
+		}
 	}
-	return at.UnixNano(), at.UnixNano() + span - 1, nil
+	return 0, 0, errors.New("is not a time with its zone: write 2017-07-05T10:25:00-03:00, or seconds since 1970")
 }
 
 func (f *flowLabels) classesOf(key FlowKey, at time.Time) ([]int16, error) {

@@ -3,33 +3,46 @@ package traffic
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"math"
 	"slices"
 	"strconv"
 	"strings"
 
+	"golang.org/x/text/unicode/norm"
+
 	"coppice/model"
 )
 
-// labeller collects one task's labels. Spellings that differ in case or spaces, or as 1.0 from 1, are one class.
+// labeller collects one task's labels. Spellings with one classKey are one class, named by the commonest.
 type labeller struct {
 	task string
 	// known is the number of classes that a model has already named and ordered.
 	known   int
 	classes []string
 	byKey   map[string]int16
-	byCell  map[string]int16
+	byCell  map[string]*spelling
+}
+
+type spelling struct {
+	class int16
+	uses  int
 }
 
 func newLabeller(task model.Task) *labeller {
 	l := &labeller{
 		task: task.Name, known: len(task.Classes), classes: slices.Clone(task.Classes),
-		byKey: map[string]int16{}, byCell: map[string]int16{},
+		byKey: map[string]int16{}, byCell: map[string]*spelling{},
 	}
 	for class, name := range task.Classes {
-		l.byKey[strings.ToLower(className(name))], l.byCell[name] = int16(class), int16(class)
+		l.byKey[classKey(name)], l.byCell[name] = int16(class), &spelling{class: int16(class)}
 	}
 	return l
+}
+
+// classKey is equal for labels that differ in case, spacing or a final full stop, or as 1.0 from 1.
+func classKey(cell string) string {
+	return strings.ToLower(className(strings.TrimSuffix(norm.NFKC.String(tidy(cell)), ".")))
 }
 
 // className is a label in its plain spelling, or empty if it is absent.
@@ -46,25 +59,48 @@ func className(cell string) string {
 }
 
 // SameClass reports whether two labels are spellings of one class.
-func SameClass(a, b string) bool { return strings.EqualFold(className(a), className(b)) }
+func SameClass(a, b string) bool { return classKey(a) == classKey(b) }
 
 func (l *labeller) classOf(cell string) (int16, error) {
-	if class, ok := l.byCell[cell]; ok {
-		return class, nil
+	if s, ok := l.byCell[cell]; ok {
+		s.uses++
+		return s.class, nil
 	}
-	name, class := className(cell), int16(Missing)
-	if name != "" {
+	cell = strings.Clone(cell)
+	class := int16(Missing)
+	if key := classKey(cell); key != "" {
 		var ok bool
-		if class, ok = l.byKey[strings.ToLower(name)]; !ok {
+		if class, ok = l.byKey[key]; !ok {
 			if len(l.classes) == l.known+model.MaxClasses {
-				return 0, fmt.Errorf("%.40q is one more than the %d classes that a model can have: is this the label?", name, model.MaxClasses)
+				return 0, fmt.Errorf("%.40q is one more than the %d classes that a model can have: is this the label?", cell, model.MaxClasses)
 			}
 			class = int16(len(l.classes))
-			l.classes, l.byKey[strings.ToLower(name)] = append(l.classes, strings.Clone(name)), class
+			l.classes, l.byKey[key] = append(l.classes, className(cell)), class
 		}
 	}
-	l.byCell[strings.Clone(cell)] = class
+	l.byCell[cell] = &spelling{class, 1}
 	return class, nil
+}
+
+// settleNames names each new class by its commonest spelling, and notes the others.
+func (l *labeller) settleNames(d *Dataset) {
+	uses := make([]map[string]int, len(l.classes))
+	for class := range uses {
+		uses[class] = map[string]int{}
+	}
+	for cell, s := range l.byCell {
+		if int(s.class) >= l.known {
+			uses[s.class][className(cell)] += s.uses
+		}
+	}
+	for class := l.known; class < len(l.classes); class++ {
+		names := slices.SortedFunc(maps.Keys(uses[class]), func(a, b string) int {
+			return cmp.Or(uses[class][b]-uses[class][a], cmp.Compare(a, b))
+		})
+		if l.classes[class] = names[0]; len(names) > 1 {
+			d.note("the labels %.40q count as %.40q", names[1:], names[0])
+		}
+	}
 }
 
 // classes appends the labels of a table's row to buffer[:0].
@@ -82,6 +118,7 @@ func (t *table) classes(row []string, places []int, labellers []*labeller, buffe
 
 // finish adds the task to the data, and puts its new classes in order.
 func (l *labeller) finish(d *Dataset) {
+	l.settleNames(d)
 	sorted := slices.Clone(l.classes)
 	slices.SortFunc(sorted[l.known:], compareClasses)
 	places := make([]int16, len(sorted))
@@ -117,7 +154,7 @@ func (d *Dataset) addTask(task model.Task, places []int16) (missing int) {
 // compareClasses puts numbers in their order, and harmless traffic first: of two classes, scores are those of the second.
 func compareClasses(a, b string) int {
 	rank := func(name string) float64 {
-		if slices.Contains([]string{"benign", "normal", "legitimate", "background"}, strings.ToLower(name)) {
+		if slices.Contains([]string{"benign", "normal", "legitimate", "background"}, classKey(name)) {
 			return math.Inf(-1)
 		}
 		if value, err := strconv.ParseFloat(name, 64); err == nil {

@@ -22,7 +22,7 @@ func NameKey(name string) string {
 // tidy drops the spaces and invisible characters around a name, and evens out those within.
 func tidy(name string) string {
 	visible := strings.Map(func(r rune) rune {
-		if unicode.Is(unicode.Cf, r) {
+		if unicode.Is(unicode.Cf, r) && !unicode.Is(unicode.Join_Control, r) {
 			return -1
 		}
 		return r

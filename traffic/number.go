@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"golang.org/x/text/unicode/norm"
 )
 
 // numberStyle remembers how a file writes decimals, so that 1,234 is never guessed at.
@@ -65,7 +67,7 @@ func parseNumber(cell string) (float64, bool) {
 	if value, err := strconv.ParseFloat(cell, 64); err == nil {
 		return value, true
 	}
-	cell = strings.ToLower(tidy(cell))
+	cell = strings.ToLower(tidy(norm.NFKC.String(cell)))
 	switch {
 	case slices.Contains(absent, cell):
 		return math.NaN(), true

@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/runes"
 	"golang.org/x/text/transform"
 )
 
@@ -50,9 +51,10 @@ func (t *table) readHeader(wanted []string) error {
 	}
 	switch {
 	case bytes.IndexByte(start, 0) >= 0:
-		return errors.New("this is neither a capture nor a table in UTF-8: save it as CSV in UTF-8")
+		return errors.New("it holds NUL bytes, so it is neither a capture nor a table in UTF-8: save it as CSV in UTF-8")
 	case bytes.Count(start, []byte("\r")) > 1 && !bytes.Contains(start, []byte("\n")):
-		return errors.New("its lines end in a carriage return alone: save it as CSV in UTF-8, not for Macintosh")
+		start = bytes.Map(returnToNewline, start)
+		text = bufio.NewReader(transform.NewReader(text, runes.Map(returnToNewline)))
 	}
 	separator, above, rows := findHeader(start, wanted)
 	if len(rows) == 0 {
@@ -70,6 +72,14 @@ func (t *table) readHeader(wanted []string) error {
 		}
 	}
 	return nil
+}
+
+// returnToNewline mends the line ends of Excel's CSV for Macintosh.
+func returnToNewline(r rune) rune {
+	if r == '\r' {
+		return '\n'
+	}
+	return r
 }
 
 func newCSVReader(text io.Reader, separator rune) *csv.Reader {

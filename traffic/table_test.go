@@ -33,6 +33,7 @@ func TestTablesAsPeopleSaveThem(t *testing.T) {
 	replace := func(pairs ...string) string { return strings.NewReplacer(pairs...).Replace(cleanTable) }
 	for name, content := range map[string]string{
 		"BOM and CRLF":    "\ufeff" + replace("\n", "\r\n"),
+		"CR alone":        replace("\n", "\r"),
 		"gzip":            gzipped(t, cleanTable),
 		"UTF-16 and tabs": utf16,
 		"decimal commas":  replace(",", ";", ".", ","),
@@ -95,7 +96,7 @@ func TestAbsentCellsAreCountedAndNoRowIsLost(t *testing.T) {
 	if !slices.Equal(d.Columns[0], []uint32{0, 0, 0, 1, 2}) || !slices.Equal(d.Labels[0], []int16{1, 1, 0, traffic.Missing, 0}) {
 		t.Errorf("got %v and %v", d.Columns, d.Labels)
 	}
-	for _, want := range []string{"2 empty or NaN", "2 infinite", "1 rows have no label"} {
+	for _, want := range []string{`["attack"] count as "Attack"`, "2 empty or NaN", "2 infinite", "1 rows have no label"} {
 		if !strings.Contains(strings.Join(d.Notes, "\n"), want) {
 			t.Errorf("%q lacks %q", d.Notes, want)
 		}

@@ -56,8 +56,27 @@ func (f *trainFlags) read(ctx context.Context, con console, selection traffic.Se
 			return nil, fmt.Errorf("the label %q has the classes %q, and training needs two or more", task.Name, task.Classes)
 		}
 	}
+	con.remark("warning", loneClasses(data)...)
 	con.remark("warning", cart.Leaks(ctx, data)...)
 	return data, nil
+}
+
+// loneClasses warns of each class of one row, which is more often a slip of the keys than a class.
+func loneClasses(data *traffic.Dataset) (warnings []string) {
+	for i, task := range data.Tasks {
+		rows := make([]int, len(task.Classes))
+		for _, class := range data.Labels[i] {
+			if class != traffic.Missing {
+				rows[class]++
+			}
+		}
+		for class, name := range task.Classes {
+			if rows[class] <= 1 {
+				warnings = append(warnings, fmt.Sprintf("class %.40q has %d rows, too few to learn from", name, rows[class]))
+			}
+		}
+	}
+	return warnings
 }
 
 // usualLabel is the label column of a table, unless the flags or the model name another.
