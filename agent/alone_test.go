@@ -21,6 +21,7 @@ import (
 )
 
 func TestANewModelGoesInAsEntriesAndCountsStayTrue(t *testing.T) {
+	t.Parallel()
 	first, second := grow(t, 1, 200), grow(t, 2, 200)
 	r := alone(t, first, "stages = 6").start()
 	if status := r.awaitModel(first); status.Running.Method != "reload" || status.Sources["stages"] != "budget file" || status.Budget.Rounds != 1 {
@@ -38,6 +39,7 @@ func TestANewModelGoesInAsEntriesAndCountsStayTrue(t *testing.T) {
 }
 
 func TestTheBudgetIsFollowedAndAWaveringOneCausesNoReload(t *testing.T) {
+	t.Parallel()
 	m := grow(t, 1, 1500)
 	r := alone(t, m, "stages = 8").start()
 	whole := r.awaitModel(m).Running.Plan
@@ -55,6 +57,7 @@ func TestTheBudgetIsFollowedAndAWaveringOneCausesNoReload(t *testing.T) {
 }
 
 func TestARuleBudgetThatLastsGetsAShapeOfItsOwn(t *testing.T) {
+	t.Parallel()
 	m := grow(t, 1, 500)
 	r := alone(t, m, "stages = 6")
 	r.config.Reload.Settle = 100 * time.Millisecond
@@ -74,6 +77,7 @@ func budgetText(stages, rules int) string {
 }
 
 func TestBadInputLeavesTheRunningModel(t *testing.T) {
+	t.Parallel()
 	m := grow(t, 1, 100)
 	r := alone(t, m, "stages = 6").start()
 	r.awaitModel(m)
@@ -113,6 +117,7 @@ func TestBadInputLeavesTheRunningModel(t *testing.T) {
 }
 
 func TestNothingIsInstalledBeforeTheBudgetCanBeRead(t *testing.T) {
+	t.Parallel()
 	m := grow(t, 1, 50)
 	r := alone(t, m, "stages = five").start()
 	if status := r.awaitProblem(fleet.BadBudget); status.Running != nil || r.device.Writes() > 0 {
@@ -123,6 +128,7 @@ func TestNothingIsInstalledBeforeTheBudgetCanBeRead(t *testing.T) {
 }
 
 func TestARestartWritesNothing(t *testing.T) {
+	t.Parallel()
 	for _, budget := range []string{"stages = 12", "stages = 3", "stages = 4\nrules = 300", "stages = 3\nrounds = 2"} {
 		m := grow(t, 3, 1500)
 		r := alone(t, m, budget).start()
@@ -142,6 +148,7 @@ func TestARestartWritesNothing(t *testing.T) {
 }
 
 func TestARebootedDeviceIsRefilled(t *testing.T) {
+	t.Parallel()
 	for name, quirks := range map[string]server.Quirks{"PI": server.PI(), "Stratum": server.Stratum()} {
 		t.Run(name, func(t *testing.T) {
 			m := grow(t, 1, 100)
@@ -162,6 +169,7 @@ func TestARebootedDeviceIsRefilled(t *testing.T) {
 }
 
 func TestATableThatFillsEarlyIsLearned(t *testing.T) {
+	t.Parallel()
 	m := grow(t, 1, 600)
 	roomy := alone(t, m, "stages = 6").start()
 	status := roomy.awaitModel(m)
@@ -186,6 +194,7 @@ func TestATableThatFillsEarlyIsLearned(t *testing.T) {
 }
 
 func TestPoliciesObeyTheFloorAndExemptions(t *testing.T) {
+	t.Parallel()
 	m := grow(t, 1, 400)
 	r := alone(t, m, "stages = 6").start()
 	quality := r.awaitModel(m).Running.Plan.Quality

@@ -24,6 +24,7 @@ import (
 )
 
 func TestAPushIsAnsweredLimitedAndWithdrawn(t *testing.T) {
+	t.Parallel()
 	m, model := newMember(t, natstest.New(t).URL()), grow(t, 1, 200)
 	m.start()
 	m.reported("the switch", func(s fleet.Status) bool { return s.Budget.Stages == 6 })
@@ -61,6 +62,7 @@ func TestAPushIsAnsweredLimitedAndWithdrawn(t *testing.T) {
 }
 
 func TestASwitchCarriesOnAloneAndItsReportsArriveOnce(t *testing.T) {
+	t.Parallel()
 	nats := natstest.New(t)
 	m, model := newMember(t, nats.URL()), grow(t, 1, 100)
 	m.config.Drift.Window, m.config.Drift.MinCount, m.config.BudgetFile = 30*time.Millisecond, 1, m.path("budget.toml")
@@ -111,6 +113,7 @@ func reportsOf[T any](m *member, kinds ...fleet.ReportKind) (payloads []T) {
 }
 
 func TestDriftRaisesAnAlarmAndBringsSamples(t *testing.T) {
+	t.Parallel()
 	m, model := newMember(t, natstest.New(t).URL()), grow(t, 1, 100)
 	m.config.Drift.Window, m.config.Drift.SampleRows = 100*time.Millisecond, 3
 	m.start()
@@ -140,6 +143,7 @@ func TestDriftRaisesAnAlarmAndBringsSamples(t *testing.T) {
 }
 
 func TestWhatCannotBeTrustedIsRefusedWithTheReason(t *testing.T) {
+	t.Parallel()
 	m, model, other := newMember(t, natstest.New(t).URL()), grow(t, 1, 100), grow(t, 2, 100)
 	ctx := t.Context()
 	instructions, err := m.raw.KeyValue(ctx, instructionBucket)

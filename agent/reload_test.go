@@ -21,6 +21,7 @@ import (
 )
 
 func TestWithoutReloadsThePresentShapeIsMadeTheBestOf(t *testing.T) {
+	t.Parallel()
 	m := grow(t, 1, 500)
 	r := alone(t, m, "stages = 2")
 	r.config.Reload.When = agent.Never
@@ -54,6 +55,7 @@ func TestWithoutReloadsThePresentShapeIsMadeTheBestOf(t *testing.T) {
 }
 
 func TestAProgramFromElsewhereIsNotReplaced(t *testing.T) {
+	t.Parallel()
 	m := grow(t, 1, 300)
 	r := alone(t, m, "stages = 6")
 	r.device.PoseAsForeign()
@@ -76,6 +78,7 @@ func TestAProgramFromElsewhereIsNotReplaced(t *testing.T) {
 }
 
 func TestAPlanThatCrowdsTheTablesGoesInByAStep(t *testing.T) {
+	t.Parallel()
 	r := alone(t, grow(t, 1, 3000), "stages = 3")
 	r.config.Reload.When = agent.Never
 	r.start().await("a model", sound)
@@ -120,6 +123,7 @@ func (r *rig) compiles() int {
 }
 
 func TestARejectedProgramGivesWayToTheNext(t *testing.T) {
+	t.Parallel()
 	m := grow(t, 1, 300)
 	r := compiling(t, m, "stages = 5", 1).start()
 	status := r.awaitModel(m)
@@ -133,6 +137,7 @@ func TestARejectedProgramGivesWayToTheNext(t *testing.T) {
 }
 
 func TestLikelyShapesAreCompiledAheadAndALostOneComesFromTheCache(t *testing.T) {
+	t.Parallel()
 	m := grow(t, 1, 500)
 	r := compiling(t, m, "stages = 5", 0)
 	r.config.Compiler.Ahead = true
@@ -154,6 +159,7 @@ func TestLikelyShapesAreCompiledAheadAndALostOneComesFromTheCache(t *testing.T) 
 }
 
 func TestTheSwitchIsServedWhileTheCompilerRuns(t *testing.T) {
+	t.Parallel()
 	small, large := grow(t, 1, 20), grow(t, 2, 2000)
 	r := compiling(t, small, "stages = 2", 0).start()
 	r.awaitModel(small)
@@ -169,6 +175,7 @@ func TestTheSwitchIsServedWhileTheCompilerRuns(t *testing.T) {
 }
 
 func TestASwitchWithoutACompilerUsesTheProgramsThatCameWithTheModel(t *testing.T) {
+	t.Parallel()
 	m, retrained := grow(t, 1, 500), grow(t, 2, 500)
 	r := compiling(t, m, "stages = 8", 0)
 	file, err := bundle.Build(t.Context(), bundle.Order{
@@ -194,6 +201,7 @@ func TestASwitchWithoutACompilerUsesTheProgramsThatCameWithTheModel(t *testing.T
 }
 
 func TestAGuestKeepsToItsHostsHooksAndDoesNotReload(t *testing.T) {
+	t.Parallel()
 	m := grow(t, 1, 500)
 	r := compiling(t, m, "stages = 2\nrounds = 4", 0)
 	r.config.Host = agent.HostConfig{Program: r.path("host.p4")}
@@ -209,6 +217,7 @@ func TestAGuestKeepsToItsHostsHooksAndDoesNotReload(t *testing.T) {
 }
 
 func TestAPrimaryIsNotOutbid(t *testing.T) {
+	t.Parallel()
 	m := grow(t, 1, 50)
 	first := newRig(t, server.Options{Quirks: server.PI()})
 	first.useFiles(m, "stages = 5")

@@ -23,7 +23,7 @@ import (
 )
 
 // patience is long, for loaded machines. No passing test waits for it.
-const patience = 25 * time.Second
+const patience = 2 * time.Minute
 
 func must(tb testing.TB, err error) {
 	tb.Helper()
