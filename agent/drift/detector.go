@@ -20,8 +20,10 @@ const (
 	// recentWindows is how many windows before it a window is compared with, pooled.
 	recentWindows = 6
 	// noiseWindows is how many differences between neighbouring windows measure
-	// burstiness, and minNoiseWindows how many it takes to begin.
-	noiseWindows, minNoiseWindows = 32, 4
+	// burstiness, and ampleNoise how many it takes to spare the largest.
+	noiseWindows, ampleNoise = 32, 6
+	// burstyNoise is more noise than independent packets usually make.
+	burstyNoise = 3
 	// calmShare is the share of the threshold that drifted traffic must stay under, for
 	// more than recentWindows, to be steady again. A change at the edge is then one alarm.
 	calmShare = 0.85
@@ -163,8 +165,8 @@ func byRatio(a, b change) int { return cmp.Compare(a.ratio(), b.ratio()) }
 func (d *Detector) decide(histograms []Histogram, windows []counts, verdict *Verdict) {
 	var changes []change
 	var slowest float64
-	for i, window := range windows {
-		sudden, slow := d.examine(&d.features[i], window)
+	for i, weight := range d.weights() {
+		sudden, slow := d.examine(&d.features[i], windows[i], weight)
 		slowest = max(slowest, slow.ratio())
 		// Traffic that has drifted is no news while it stays so.
 		if d.unrest == 0 {
@@ -175,6 +177,11 @@ func (d *Detector) decide(histograms []Histogram, windows []counts, verdict *Ver
 	}
 	worst := slices.MaxFunc(changes, byRatio)
 	verdict.Distance, verdict.Threshold, verdict.Drift = worst.distance, worst.threshold, worst.ratio() > 1 && !d.settling
+	if len(d.features[0].noise) == 0 {
+		// Until two windows have shown how bursty the traffic is, no distance means much.
+		verdict.State, verdict.Drift = Learning, false
+		return
+	}
 	if verdict.Drift {
 		verdict.Moved = moved(changes)
 	}
@@ -190,8 +197,8 @@ func (d *Detector) decide(histograms []Histogram, windows []counts, verdict *Ver
 
 // examine compares a window with the recent ones and with the baseline. For changes too
 // faint for one window, it also takes the last two together, and all the recent ones.
-func (d *Detector) examine(t *track, window counts) (sudden, slow change) {
-	weight, baseline := 1/t.burstiness(), countsOf(t.baseline)
+func (d *Detector) examine(t *track, window counts, weight float64) (sudden, slow change) {
+	baseline := countsOf(t.baseline)
 	if d.learned {
 		baseline = baseline.scaled(weight)
 	}
@@ -235,12 +242,33 @@ func moved(changes []change) (names []string) {
 	return names
 }
 
-// burstiness is how many packets tell as much as one independent packet. As a median, it ignores real changes.
-func (t *track) burstiness() float64 {
-	if len(t.noise) < minNoiseWindows {
-		return 1
+// burstiness is how many packets tell as much as one independent packet, by the usual
+// noise and by the worst. The very largest may be a real change, and is left out.
+func (t *track) burstiness() (usual, worst float64) {
+	if len(t.noise) == 0 {
+		return 1, 1
 	}
-	return max(1, slices.Sorted(slices.Values(t.noise))[(len(t.noise)-1)/2])
+	sorted := slices.Sorted(slices.Values(t.noise))
+	if len(sorted) >= ampleNoise {
+		sorted = sorted[:len(sorted)-1]
+	}
+	return max(1, sorted[(len(sorted)-1)/2]), max(1, sorted[len(sorted)-1])
+}
+
+// weights says what a packet counts for in each feature. Bursts are heavy-tailed,
+// so once any feature shows them, a change must stand out from the worst noise.
+func (d *Detector) weights() []float64 {
+	usual, worst := make([]float64, len(d.features)), make([]float64, len(d.features))
+	for i := range d.features {
+		usual[i], worst[i] = d.features[i].burstiness()
+	}
+	if slices.Max(usual) > burstyNoise {
+		usual = worst
+	}
+	for i := range usual {
+		usual[i] = 1 / usual[i]
+	}
+	return usual
 }
 
 func (t *track) remember(window counts, afresh bool) {

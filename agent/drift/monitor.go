@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"coppice/compiler"
+	"coppice/compiler/flow"
 	"coppice/compiler/histogram"
 	"coppice/compiler/program"
 	"coppice/model"
@@ -167,9 +168,13 @@ func (m *Monitor) Collect(counters [][]uint64) {
 			e.collect(m.program, cells, bank)
 		}
 	}
-	for _, count := range compiler.UnclassifiedCounts(m.program, cells) {
-		m.live().pending.Unclassified += count
-		m.live().totals.Unclassified += count
+	for _, counts := range []*Counts{&m.live().pending.Counts, &m.live().totals} {
+		for _, count := range compiler.UnclassifiedCounts(m.program, cells) {
+			counts.Unclassified += count
+		}
+		if counter := m.program.CounterIndex(flow.NoSlotCounter); counter >= 0 {
+			counts.NoSlot += cells[counter][0]
+		}
 	}
 }
 
@@ -249,5 +254,7 @@ func (m *Monitor) Totals() Counts {
 	if len(m.epochs) == 0 {
 		return Counts{}
 	}
-	return Counts{maps.Clone(m.live().totals.Classes), m.live().totals.Unclassified}
+	totals := m.live().totals
+	totals.Classes = maps.Clone(totals.Classes)
+	return totals
 }

@@ -194,3 +194,12 @@ func keyOf(value func(model.Source) uint32) *FlowKey {
 		Protocol:    uint8(value(model.Protocol)),
 	}
 }
+
+// UnknownSampleGap is the least time between two collections of a novelty model's unknown flows.
+const UnknownSampleGap = 10 * time.Minute
+
+// HasUnknown reports whether a window holds flows that a novelty model gave to no known class.
+// They are worth sampling, with Sampling.Class, even without an alarm.
+func (w *Window) HasUnknown(m *model.Model) bool {
+	return m.Network != nil && m.Network.Novelty != nil && w.Classes[model.UnknownClass] > 0
+}

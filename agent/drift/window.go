@@ -24,6 +24,8 @@ type Counts struct {
 	// Classes counts the packets of each class of the first task, by name.
 	Classes      map[string]uint64 `json:"classes,omitempty"`
 	Unclassified uint64            `json:"unclassified"`
+	// NoSlot counts those of the packets above whose flow found its slot taken.
+	NoSlot uint64 `json:"no_slot,omitempty"`
 }
 
 // State is how traffic stands to what the detector expects.
@@ -33,7 +35,7 @@ type State string
 const (
 	// NoVerdict is for too little traffic, or a model that has been replaced.
 	NoVerdict State = "no_verdict"
-	// Learning means that the model has no baseline, and this window went into one.
+	// Learning is for the first windows, which show how bursty the traffic is and make the baseline of a model that has none.
 	Learning State = "learning"
 	Steady   State = "steady"
 	// Drifted lasts from an alarm until the traffic is like the baseline again.

@@ -7,6 +7,7 @@ import (
 
 	"coppice/agent/install"
 	"coppice/compiler"
+	"coppice/compiler/flow"
 	"coppice/compiler/program"
 	"coppice/simulator"
 	"coppice/simulator/server"
@@ -92,6 +93,14 @@ func (s *Simulated) Run(ctx context.Context, in *Input, each func(echo []uint32)
 		}
 	}
 	return nil
+}
+
+// NoSlot counts the packets whose flow found its slot taken.
+func (s *Simulated) NoSlot() uint64 {
+	if counter := s.program.CounterIndex(flow.NoSlotCounter); counter >= 0 {
+		return s.Engine.Counted(counter)
+	}
+	return 0
 }
 
 // Close implements Target.

@@ -18,7 +18,7 @@ import (
 // deviceFlags choose between the simulator and a device, for commands that send packets.
 type deviceFlags struct {
 	Device     string      `group:"Device" placeholder:"HOST:PORT" help:"P4Runtime device to load and use instead of the simulator."`
-	Server     p4rt.Target `group:"Device" enum:"bmv2,sde,stratum" default:"bmv2" help:"Kind of P4Runtime server: ${enum}."`
+	DeviceKind p4rt.Target `group:"Device" enum:"bmv2,sde,stratum" default:"bmv2" help:"Kind of P4Runtime server: ${enum}."`
 	DeviceID   uint64      `group:"Device" name:"device-id" placeholder:"N" help:"P4Runtime device id (default 0)."`
 	CPUPort    uint32      `group:"Device" name:"cpu-port" default:"255" help:"The device's CPU port, as in simple_switch_grpc --cpu-port."`
 	Replace    bool        `group:"Device" help:"Load the program even if the device forwards traffic, which then stops."`
@@ -46,8 +46,8 @@ func (f deviceFlags) start(ctx context.Context, con console, plan *compiler.Plan
 
 func (f deviceFlags) dial() (client *p4rt.Client, err error) {
 	options := p4rt.Options{DeviceID: f.DeviceID}
-	if f.Server != p4rt.BMv2 {
-		options.Target = f.Server
+	if f.DeviceKind != p4rt.BMv2 {
+		options.Target = f.DeviceKind
 	}
 	if f.DeviceCA+f.DeviceCert+f.DeviceKey != "" {
 		if options.TLS, err = link.LoadTLS(f.DeviceCA, f.DeviceCert, f.DeviceKey, ""); err != nil {
@@ -72,7 +72,7 @@ func (f deviceFlags) attach(ctx context.Context, con console, client *p4rt.Clien
 		return nil, err
 	}
 	if !simulated {
-		if f.Server == p4rt.BMv2 {
+		if f.DeviceKind == p4rt.BMv2 {
 			chip = resources.BMv2
 		}
 		fmt.Fprintf(con.log, "compiling for %s\n", chip)

@@ -62,6 +62,9 @@ func (c *replayCommand) Run(ctx context.Context, con console) (err error) {
 	if verdicts.classified == 0 && input.Table == nil && slices.ContainsFunc(m.Features, model.Feature.Carried) {
 		input.Notes = append(input.Notes, "the model has carried features, and no packet has a feature header for it; replay a table of them instead")
 	}
+	if simulated, ok := target.(*replay.Simulated); ok && simulated.NoSlot() > 0 {
+		input.Notes = append(input.Notes, fmt.Sprintf("%d packets found their flow's slot taken", simulated.NoSlot()))
+	}
 	con.remark("note", input.Notes...)
 	_, err = fmt.Fprintf(con.log, "classified %d of %d (encoding %s, stages %d, rounds %d, entries %d)\n",
 		verdicts.classified, verdicts.rows, plan.Encoding, plan.Stages, plan.Rounds, plan.Summary.Entries)
