@@ -19,9 +19,9 @@ type Dataset struct {
 	Tasks   []model.Task
 	// Labels holds each task's class in each row, or Missing.
 	Labels [][]int16
-	// Files and Groups number each row's capture and flow, from 0. Both are nil for tables.
+	// Files and Groups number each row's capture and flow, from 0. Both are nil for tables,
+	// and Files for a mix of tables and captures.
 	Files, Groups []int32
-	FileNames     []string
 	// Ranges holds each feature's least and greatest finite value in tables, before scaling. It is nil for captures.
 	Ranges [][2]float64
 
@@ -39,6 +39,9 @@ type Dataset struct {
 
 	// Notes tells the user what was left out or filled in.
 	Notes []string
+
+	// hasFallback says that the header features serve only a fallback tree, so a table of flows may lack them.
+	hasFallback bool
 }
 
 // Len is the number of rows.

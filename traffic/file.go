@@ -67,11 +67,10 @@ func IsCapture(path string) (bool, error) {
 	return f.isCapture(), nil
 }
 
-// inputs is the files behind a list of files and folders. They are all of one kind.
+// inputs is the files behind a list of files and folders.
 type inputs struct {
-	paths    []string
-	captures bool
-	notes    []string
+	captures, tables []string
+	notes            []string
 }
 
 var tableExtensions = []string{".csv", ".tsv"}
@@ -103,13 +102,10 @@ func findInputs(paths []string) (inputs, error) {
 		}
 		captures, tables = append(captures, ownCaptures...), append(tables, ownTables...)
 	}
-	switch {
-	case len(captures) > 0 && len(tables) > 0:
-		return inputs{}, fmt.Errorf("%s is a capture and %s is not: give either captures or tables", captures[0], tables[0])
-	case len(captures)+len(tables) == 0:
+	if len(captures)+len(tables) == 0 {
 		return inputs{}, errors.New("found no capture or table in " + strings.Join(paths, ", "))
 	}
-	return inputs{append(captures, tables...), len(captures) > 0, notes}, nil
+	return inputs{captures, tables, notes}, nil
 }
 
 // filesUnder lists a file, or a folder's files that are not hidden, in the order of their names.
@@ -132,8 +128,8 @@ func filesUnder(root string) ([]string, error) {
 	return found, err
 }
 
-// AreCaptures reports whether files and folders hold captures rather than tables.
+// AreCaptures reports whether files and folders hold captures and no table.
 func AreCaptures(paths []string) (bool, error) {
 	found, err := findInputs(paths)
-	return found.captures, err
+	return len(found.captures) > 0 && len(found.tables) == 0, err
 }

@@ -17,12 +17,15 @@ const (
 	ByFile   = "file"
 )
 
+// UsualLabel is the label column of a table, unless another is named.
+const UsualLabel = "label"
+
 // Carried is the target in a Mapping that makes a feature carried, whatever its name.
 const Carried = "carried"
 
 // Input says where rows and their labels come from.
 type Input struct {
-	// Paths lists files and folders, of tables or of captures.
+	// Paths lists files and folders. Captures that come with tables are labelled by folder, unless Labels or FlowLabels say otherwise.
 	Paths []string
 	// Labels names a column for each task. For captures a label is ByFolder, ByFile or a column of FlowLabels.
 	Labels []string
@@ -132,7 +135,7 @@ func Read(input Input, selection Selection) (*Dataset, error) {
 	if err := d.selectFeatures(files, input.Labels, selection); err != nil {
 		return nil, err
 	}
-	if selection.Fallback && d.Flow != nil {
+	if selection.Fallback && d.Flow != nil && len(files.captures) > 0 {
 		d.FirstPackets = &Dataset{Packets: d.Packets}
 		if err := d.FirstPackets.selectFeatures(files, nil, Selection{Features: UsualPacketFeatures}); err != nil {
 			return nil, err
@@ -153,7 +156,7 @@ func ReadFor(m *model.Model, input Input) (*Dataset, error) {
 		return nil, fmt.Errorf("%d labels are named, but the model has %d tasks", len(input.Labels), len(m.Tasks))
 	}
 	d := &Dataset{Features: slices.Clone(m.Features), Packets: m.Packets, Flow: m.Flow, Notes: files.notes}
-	if m.Fallback != nil {
+	if d.hasFallback = m.Fallback != nil; d.hasFallback && len(files.captures) > 0 {
 		d.FirstPackets = &Dataset{Features: d.Features, Packets: d.Packets}
 	}
 	return d, d.read(files, input, m.Tasks)
@@ -164,16 +167,14 @@ func (d *Dataset) read(files inputs, input Input, tasks []model.Task) error {
 	for i, name := range input.Labels {
 		labellers = append(labellers, newLabeller(model.Task{Name: tidy(name), Classes: tasks[i].Classes}))
 	}
-	var err error
-	switch {
-	case files.captures:
-		err = d.readCaptures(files.paths, input, labellers)
-	case input.FlowLabels != "":
-		err = errors.New("--flow-labels is for captures; a table has its labels in a column")
-	default:
-		err = d.readTables(files.paths, input, labellers)
+	if len(files.captures) == 0 && input.FlowLabels != "" {
+		return errors.New("--flow-labels is for captures; a table has its labels in a column")
 	}
-	if err != nil {
+	d.makeColumns(len(labellers))
+	if err := d.readTables(files.tables, input, labellers); err != nil {
+		return err
+	}
+	if err := d.readCaptures(files.captures, input, labellers); err != nil {
 		return err
 	}
 	for _, l := range labellers {
@@ -186,8 +187,8 @@ func (d *Dataset) selectFeatures(files inputs, labels []string, selection Select
 	names := selection.Features
 	switch {
 	case len(names) > 0:
-	case !files.captures:
-		if names, err = d.numberColumns(files.paths[0], labels); err != nil {
+	case len(files.captures) == 0:
+		if names, err = d.numberColumns(files.tables[0], labels); err != nil {
 			return err
 		}
 	case d.Flow != nil:
@@ -205,7 +206,7 @@ func (d *Dataset) selectFeatures(files inputs, labels []string, selection Select
 			return fmt.Errorf("%q is named twice among the features and labels", name)
 		}
 		taken = append(taken, name)
-		feature, err := d.selectFeature(name, selection.Mapping, files.captures)
+		feature, err := d.selectFeature(name, selection.Mapping, len(files.captures) > 0)
 		if err != nil {
 			return err
 		}

@@ -22,6 +22,8 @@ type captureReader struct {
 	// packets receives the rows of packets: the data itself, its FirstPackets, or nil.
 	packets *Dataset
 	sources []int
+	// mixed is set if the rows of tables came first.
+	mixed bool
 
 	file       int32
 	fileLabels []int16
@@ -30,7 +32,13 @@ type captureReader struct {
 }
 
 func (d *Dataset) readCaptures(paths []string, input Input, labellers []*labeller) (err error) {
-	r := captureReader{data: d, input: input, labellers: labellers, packets: d}
+	if len(paths) == 0 {
+		return nil
+	}
+	r := captureReader{data: d, input: input, labellers: labellers, packets: d, mixed: d.Len() > 0}
+	for ; int(r.groups) < d.Len(); r.groups++ {
+		d.Groups = append(d.Groups, r.groups) // a table's row stands alone
+	}
 	for _, feature := range d.Features {
 		if feature.Carried() {
 			return fmt.Errorf("feature %q is carried, so no capture has it: give a table, or tie it to what a switch measures with --map", feature.Name)
@@ -45,9 +53,10 @@ func (d *Dataset) readCaptures(paths []string, input Input, labellers []*labelle
 	if d.Flow != nil {
 		r.packets = d.FirstPackets
 	}
-	d.makeColumns(len(labellers))
+	if d.FirstPackets != nil {
+		d.FirstPackets.makeColumns(len(labellers))
+	}
 	if r.packets != nil {
-		r.packets.makeColumns(len(labellers))
 		for _, feature := range r.packets.Features {
 			r.sources = append(r.sources, feature.Header.Index())
 		}
@@ -58,7 +67,9 @@ func (d *Dataset) readCaptures(paths []string, input Input, labellers []*labelle
 			return err
 		}
 	}
-	d.FileNames = paths
+	if r.mixed {
+		d.Files, d.Flows, d.Ranges = nil, nil, nil
+	}
 	return r.report()
 }
 
@@ -200,14 +211,13 @@ func (r *captureReader) labelFile(path string) error {
 	r.fileLabels = nil
 	for _, l := range r.labellers {
 		name := filepath.Base(filepath.Dir(path))
-		switch NameKey(l.task) {
-		case ByFolder:
-		case ByFile:
+		switch by := NameKey(l.task); {
+		case by == ByFile:
 			name = filepath.Base(path)
 			for slices.Contains([]string{".gz", ".pcap", ".pcapng", ".cap"}, strings.ToLower(filepath.Ext(name))) {
 				name = strings.TrimSuffix(name, filepath.Ext(name))
 			}
-		default:
+		case by != ByFolder && (!r.mixed || len(r.labellers) > 1):
 			return fmt.Errorf("a capture has no column %q: use --label %s or --label %s, or name a table with --flow-labels", l.task, ByFolder, ByFile)
 		}
 		class, err := l.classOf(strings.ToValidUTF8(name, "\ufffd"))

@@ -63,8 +63,9 @@ func (t *table) mostlyNumbers(column int) bool {
 }
 
 func (d *Dataset) readTables(paths []string, input Input, labellers []*labeller) error {
-	d.FirstPackets = nil
-	d.makeColumns(len(labellers))
+	if len(paths) == 0 {
+		return nil
+	}
 	columns := make([]column, len(d.Features))
 	for _, path := range paths {
 		if err := d.readTable(path, input, columns, labellers); err != nil {
@@ -96,7 +97,7 @@ func (d *Dataset) readTables(paths []string, input Input, labellers []*labeller)
 }
 
 func (d *Dataset) readTable(path string, input Input, columns []column, labellers []*labeller) error {
-	var names []string
+	names := []string{UsualLabel}
 	for _, feature := range d.Features {
 		names = append(names, feature.Name)
 	}
@@ -108,10 +109,7 @@ func (d *Dataset) readTable(path string, input Input, columns []column, labeller
 		return err
 	}
 	defer t.file.close()
-	for i, feature := range d.Features {
-		names[i] = t.nameOf(feature)
-	}
-	places, err := t.columns(names)
+	places, err := d.findColumns(t, labellers)
 	if err != nil {
 		return err
 	}
@@ -136,19 +134,50 @@ func (d *Dataset) readTable(path string, input Input, columns []column, labeller
 	return err
 }
 
-// nameOf is the feature's own name or, if the table has only that, the name of what it measures.
-func (t *table) nameOf(feature model.Feature) string {
-	measured := string(feature.Header)
-	if feature.Flow != nil {
-		measured = feature.Flow.String()
+// noColumn is the place of a feature that a table need not have.
+const noColumn = -1
+
+// findColumns returns the place of each feature, and then of each label.
+func (d *Dataset) findColumns(t *table, labellers []*labeller) (places []int, err error) {
+	var names []string
+	for _, feature := range d.Features {
+		measured := string(feature.Header)
+		if feature.Flow != nil {
+			measured = feature.Flow.String()
+		}
+		names = append(names, t.firstOf(feature.Name, measured))
 	}
-	if measured != "" && len(t.columnsNamed(feature.Name)) == 0 && len(t.columnsNamed(measured)) > 0 {
-		return measured
+	for _, l := range labellers {
+		other := ""
+		if l.task == ByFolder || l.task == ByFile {
+			other = UsualLabel
+		}
+		names = append(names, t.firstOf(l.task, other))
 	}
-	return feature.Name
+	places = make([]int, len(names))
+	for i, name := range names {
+		if d.hasFallback && i < len(d.Features) && d.Features[i].Header != "" && len(t.columnsNamed(name)) == 0 {
+			d.note("%s lacks %q, which only the fallback tree reads", t.file.path, name)
+			places[i] = noColumn
+		} else if places[i], err = t.column(name); err != nil {
+			return nil, err
+		}
+	}
+	return places, nil
+}
+
+// firstOf is a name or, if the table has only that, the other one.
+func (t *table) firstOf(name, other string) string {
+	if other != "" && len(t.columnsNamed(name)) == 0 && len(t.columnsNamed(other)) > 0 {
+		return other
+	}
+	return name
 }
 
 func (t *table) featureValue(row []string, column int, feature *model.Feature) (float64, error) {
+	if column == noColumn {
+		return 0, nil
+	}
 	value, err := t.number(row, column)
 	if err != nil || feature.Header == "" && feature.Flow == nil || math.IsNaN(value) {
 		return value, err

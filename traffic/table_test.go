@@ -51,7 +51,7 @@ func TestTablesAsPeopleSaveThem(t *testing.T) {
 			continue
 		}
 		got.Notes = nil
-		if diff := cmp.Diff(want, got); diff != "" {
+		if diff := cmp.Diff(want, got, cmp.AllowUnexported(traffic.Dataset{})); diff != "" {
 			t.Errorf("%s: %s", name, diff)
 		}
 	}

@@ -85,6 +85,24 @@ func TestExtractedFlowsScoreAsTheirCaptures(t *testing.T) {
 	}
 }
 
+func TestOldCapturesAndNewRowsTrainTogether(t *testing.T) {
+	for _, flags := range [][]string{nil, {"--packets", "4"}} {
+		path, shifted := filepath.Join(t.TempDir(), "model.json"), t.TempDir()
+		if err := synthetic.Generate(synthetic.Options{Packets: 10_000, Shift: 1}).WriteFolders(shifted); err != nil {
+			t.Fatal(err)
+		}
+		rows := succeed(t, append([]string{"features", shifted, "--label", "folder"}, flags...)...)
+		table := scratchFile(t, "new.csv", strings.Replace(rows, "folder", "label", 1))
+		train := append([]string{"train", "tree", "-o", path, labelledCaptures(t, 1)}, flags...)
+		succeed(t, train...)
+		before := evalJSON(t, path, table).Whole.F1
+		succeed(t, slices.Insert(train, 5, table)...)
+		if after := evalJSON(t, path, shifted).Whole.F1; after < before+0.1 {
+			t.Errorf("%q: new rows take F1 from %v to %v", flags, before, after)
+		}
+	}
+}
+
 func TestTrainingRefusals(t *testing.T) {
 	const content = "rate,label\n1,a\n2,b\n"
 	table, output := scratchFile(t, "t.csv", content), filepath.Join(t.TempDir(), "model.json")

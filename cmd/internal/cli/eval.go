@@ -88,7 +88,7 @@ func (c *evalCommand) Run(ctx context.Context, con console) error {
 func (c *evalCommand) read(ctx context.Context, con console, m *model.Model) (*traffic.Dataset, error) {
 	var trainedOn []string
 	for _, task := range m.Tasks {
-		trainedOn = append(trainedOn, cmp.Or(task.Name, usualLabel))
+		trainedOn = append(trainedOn, cmp.Or(task.Name, traffic.UsualLabel))
 	}
 	input, err := c.input(c.Data, trainedOn)
 	if err != nil {

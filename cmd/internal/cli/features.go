@@ -48,7 +48,7 @@ func (c *featuresCommand) Run(ctx context.Context, con console) error {
 	}
 	input := traffic.Input{Paths: c.Captures, Labels: c.Label, FlowLabels: c.FlowLabels}
 	if c.FlowLabels != "" && len(c.Label) == 0 {
-		input.Labels = []string{usualLabel}
+		input.Labels = []string{traffic.UsualLabel}
 	}
 	data, err := traffic.Read(input.Until(ctx), traffic.Selection{Features: c.Features, Mapping: c.Map, Flow: flow})
 	if data, err = noted(con, data, err); err != nil {

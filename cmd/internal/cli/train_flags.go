@@ -43,7 +43,7 @@ func (f *trainFlags) read(ctx context.Context, con console, selection traffic.Se
 	if err := checkOutput(f.Output, append([]string{f.FlowLabels}, f.Data...)...); err != nil {
 		return nil, err
 	}
-	input, err := f.input(f.Data, []string{usualLabel})
+	input, err := f.input(f.Data, []string{traffic.UsualLabel})
 	if err != nil {
 		return nil, err
 	}
@@ -78,9 +78,6 @@ func loneClasses(data *traffic.Dataset) (warnings []string) {
 	}
 	return warnings
 }
-
-// usualLabel is the label column of a table, unless the flags or the model name another.
-const usualLabel = "label"
 
 // finish adds the fallback tree, saves the model and says what it reads.
 func (f *trainFlags) finish(ctx context.Context, con console, m *model.Model, data *traffic.Dataset) error {
