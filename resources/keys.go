@@ -12,6 +12,8 @@ type keyShape struct {
 	ternary bool
 	// bits and bytes leave out the keys matched by range.
 	bits, bytes int
+	// hasNibble is set if one of those bytes is matched in only one of its halves.
+	hasNibble bool
 	// rangeFields counts those keys, and rangeBytes the TCAM bytes that they take: one for each nibble.
 	rangeFields, rangeBytes int
 	// entries is the table's size or, in TCAM, the rows that it expands to.
@@ -37,6 +39,7 @@ func (x *index) keyShapeOf(table *program.Table) keyShape {
 			continue
 		}
 		shape.bits += width
+		shape.hasNibble = shape.hasNibble || width <= 4
 		home := field.Name
 		if field.Bits == 1 && strings.HasPrefix(string(field.Source), "tcp_") {
 			home = "TCP flags"
@@ -57,12 +60,17 @@ func (x *index) keyShapeOf(table *program.Table) keyShape {
 }
 
 // tcamWidth is the number of TCAM blocks side by side. A block takes five bytes,
-// and each pair of blocks one more, of which a nibble goes to the row's version.
+// and half of a sixth that it shares with its neighbour. One such half holds the row's version.
 // Each range takes a block of its own.
 func (k keyShape) tcamWidth() int {
 	width := max(1, k.rangeFields)
-	for 5*width+(width-1)/2 < k.bytes+k.rangeBytes {
-		width++
+	for ; ; width++ {
+		room := 5*width + (width-1)/2
+		if width%2 == 0 && k.hasNibble {
+			room++
+		}
+		if room >= k.bytes+k.rangeBytes {
+			return width
+		}
 	}
-	return width
 }

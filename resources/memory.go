@@ -43,7 +43,7 @@ func (n *needs) cost(entries int) Cost {
 		cost.HashGroups = 1
 		cost.ExactBytes += n.key.bytes
 		cost.SRAMBlocks = n.exactSRAM(entries)
-	case n.dataBytes > immediateBytes:
+	case n.dataBytes > immediateBytes && entries > 0:
 		cost.SRAMBlocks = dataBlocks(n.dataBytes, 1)
 	}
 	for _, counter := range n.counters {

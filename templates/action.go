@@ -34,6 +34,10 @@ func (c *control) action(action *program.Action) {
 		case program.CRC16, program.CRC32:
 			c.hash(op, hashName(action, i))
 		default:
+			if c.Tofino() && c.WidensIntoZeros(&op) {
+				// The ALU cannot both move a value and clear the bits above it.
+				op.Dst.Bits = c.width(op.Args[0].Field)
+			}
 			c.line(c.ref(op.Dst), " = ", c.expression(action, op), ";")
 		}
 	}

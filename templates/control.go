@@ -31,9 +31,11 @@ func (v *view) control(name string, first, end int) string {
 	for _, action := range c.actions {
 		c.action(action)
 	}
-	for _, step := range v.Steps[first:end] {
-		if step.Table != "" {
+	for i := first; i < end; i++ {
+		if step := v.Steps[i]; step.Table != "" {
 			c.table(v.TableOf(step))
+		} else if v.Tofino() {
+			c.actionTable(i)
 		}
 	}
 	c.apply(first, end)
@@ -124,6 +126,22 @@ func (c *control) table(table *program.Table) {
 	c.line()
 }
 
+// actionTable runs a step's action. Tofino's compiler would merge an action that is
+// called directly with its neighbours, and so undo the layout.
+func (c *control) actionTable(step int) {
+	action := program.P4Action(c.Steps[step].Action)
+	c.open("@hidden table ", actionTableName(step, action))
+	c.line("actions = { ", action, "; }")
+	c.line("const default_action = ", action, "();")
+	c.line("size = 1;")
+	c.close()
+	c.line()
+}
+
+func actionTableName(step int, action string) string {
+	return "coppice_step_" + strconv.Itoa(step) + "_" + action
+}
+
 func (c *control) keys(table *program.Table) {
 	if len(table.Keys) == 0 {
 		return
@@ -137,6 +155,11 @@ func (c *control) keys(table *program.Table) {
 
 func (c *control) apply(first, end int) {
 	c.open("apply")
+	if guest, _ := c.GuestSteps(); first == guest {
+		for _, field := range c.realigned() {
+			c.line("meta.", digestCopy(field.Name), " = meta.", member(field), ";")
+		}
+	}
 	for i := first; i < end; i++ {
 		step := c.Steps[i]
 		switch {
@@ -145,9 +168,12 @@ func (c *control) apply(first, end int) {
 		case len(step.When) > 0:
 			c.open("if (", c.conditions(step.When), ")")
 		}
-		if step.Table != "" {
+		switch {
+		case step.Table != "":
 			c.line(program.P4Table(step.Table), ".apply();")
-		} else {
+		case c.Tofino():
+			c.line(actionTableName(i, program.P4Action(step.Action)), ".apply();")
+		default:
 			c.line(program.P4Action(step.Action), "();")
 		}
 		if len(step.When) > 0 && (i+1 == end || !c.Layout.Steps[i+1].Else) {

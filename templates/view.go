@@ -1,6 +1,7 @@
 package templates
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -39,11 +40,15 @@ func (v *view) Late(source model.Source) bool {
 }
 
 // Supply is the parser's statements for those of the given sources that the program uses.
-// Each is written as source=value.
+// Each is written as member=value.
 func (v *view) Supply(pairs ...string) string {
 	var text strings.Builder
 	for _, pair := range pairs {
-		if name, value, _ := strings.Cut(pair, "="); v.Reads(model.Source(name)) && !v.Late(model.Source(name)) {
+		name, value, _ := strings.Cut(pair, "=")
+		reads := func(f program.Field) bool {
+			return string(f.Source) == name || strings.HasPrefix(flagBits[f.Source], name)
+		}
+		if slices.ContainsFunc(v.Fields, reads) && !v.Late(model.Source(name)) {
 			text.WriteString("\n        meta.packet." + name + " = " + value + ";")
 		}
 	}
@@ -79,7 +84,31 @@ func (v *view) members() []program.Field {
 			members = append(members, field)
 		}
 	}
+	for _, field := range v.realigned() {
+		members = append(members, program.Field{Name: digestCopy(field.Name), Bits: field.Bits})
+	}
 	return members
+}
+
+// realigned lists the digest's fields that Tofino's parser leaves in the middle of a byte.
+// A digest needs them at its end, so it takes copies.
+func (v *view) realigned() (fields []*program.Field) {
+	for _, name := range v.Digest {
+		if field := v.fields[name]; v.Tofino() && v.Digests() && field.Source != "" && field.Bits < 8 {
+			fields = append(fields, field)
+		}
+	}
+	return fields
+}
+
+func digestCopy(field string) string { return "coppice_copy_" + field }
+
+// Digested is the member of a coppice_t from which the digest takes a field.
+func (v *view) Digested(name string) string {
+	if slices.Contains(v.realigned(), v.fields[name]) {
+		return digestCopy(name)
+	}
+	return v.Member(name)
 }
 
 // Structs declares what passes between the host and the classifier.
@@ -87,8 +116,12 @@ func (v *view) Structs() string {
 	var w writer
 	w.line("// What the host supplies. A value that a packet lacks is zero.")
 	w.open("struct coppice_packet_t")
+	w.line("bit<3> ip_flags;")
+	w.line("bit<8> tcp_flags;")
 	for _, source := range model.Sources {
-		w.line(v.preserved(source.Source == model.IngressPort), bitType(source.Bits), " ", string(source.Source), ";")
+		if flagBits[source.Source] == "" {
+			w.line(v.preserved(source.Source == model.IngressPort), bitType(source.Bits), " ", string(source.Source), ";")
+		}
 	}
 	w.close()
 	w.line()
@@ -100,7 +133,7 @@ func (v *view) Structs() string {
 	}
 	w.close()
 	w.line()
-	w.line("#define COPPICE_ZERO { { 0", strings.Repeat(", 0", len(model.Sources)-1), " }", strings.Repeat(", 0", len(members)), " }")
+	w.line("#define COPPICE_ZERO { { 0", strings.Repeat(", 0", len(model.Sources)-len(flagBits)+1), " }", strings.Repeat(", 0", len(members)), " }")
 	return w.text()
 }
 
@@ -141,9 +174,16 @@ func (v *view) Store(header, meta string, names []string) string {
 func (v *view) Member(name string) string { return member(v.fields[name]) }
 func (v *view) Type(name string) string   { return bitType(v.fields[name].Bits) }
 
+// flagBits places the sources that a host supplies as part of a header's flags.
+var flagBits = map[model.Source]string{
+	model.DontFragment: "ip_flags[1:1]",
+	model.TCPFin:       "tcp_flags[0:0]", model.TCPSyn: "tcp_flags[1:1]", model.TCPRst: "tcp_flags[2:2]",
+	model.TCPPsh: "tcp_flags[3:3]", model.TCPAck: "tcp_flags[4:4]", model.TCPUrg: "tcp_flags[5:5]",
+}
+
 func member(field *program.Field) string {
 	if field.Source != "" {
-		return "packet." + string(field.Source)
+		return "packet." + cmp.Or(flagBits[field.Source], string(field.Source))
 	}
 	return field.Name
 }

@@ -24,8 +24,8 @@ type target struct {
 	outputs []string
 }
 
-// The Tofino compiler writes its report only with -g.
-var tofinoOptions = []string{"-g", "--p4runtime-force-std-externs", "--program-name", "coppice"}
+// The Tofino compiler writes its report only with -g. Given to the driver, that would turn on slow logs too.
+var tofinoOptions = []string{"-Xp4c=-g", "--p4runtime-force-std-externs", "--program-name", "coppice"}
 
 var targets = map[templates.Arch]target{
 	templates.V1Model: {"bmv2", nil, []string{P4InfoFile, BMv2File}},

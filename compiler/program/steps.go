@@ -97,3 +97,19 @@ func (p *Program) stepWrites(step Step, field string) bool {
 	}
 	return false
 }
+
+// WidensIntoZeros reports whether an operation copies a narrow field into a wider one
+// whose other bits are zero already, because nothing else sets it.
+func (p *Program) WidensIntoZeros(op *Op) bool {
+	if op.Kind != Set || op.Dst.Bits > 0 || op.Args[0].Field.Name == "" || p.Width(op.Args[0].Field) >= p.Width(op.Dst) {
+		return false
+	}
+	writers := 0
+	for i := range p.Actions {
+		if p.Actions[i].Writes(op.Dst.Name) {
+			writers++
+		}
+	}
+	parsed := func(s Shim) bool { return slices.Contains(s.Fields, op.Dst.Name) }
+	return writers == 1 && !slices.Contains(p.Loop.Keep, op.Dst.Name) && !slices.ContainsFunc(p.Shims, parsed)
+}

@@ -66,7 +66,7 @@ parser IPv4Parser(packet_in pkt, inout headers_t hdr, inout coppice_t coppice) {
         coppice.packet.ip_header_length = hdr.ipv4.ihl;
         coppice.packet.dscp = hdr.ipv4.dscp;
         coppice.packet.ip_length = hdr.ipv4.total_length;
-        coppice.packet.dont_fragment = hdr.ipv4.flags[1:1];
+        coppice.packet.ip_flags = hdr.ipv4.flags;
         coppice.packet.ttl = hdr.ipv4.ttl;
         coppice.packet.protocol = hdr.ipv4.protocol;
         coppice.packet.src_addr3 = hdr.ipv4.src;
@@ -84,12 +84,7 @@ parser IPv4Parser(packet_in pkt, inout headers_t hdr, inout coppice_t coppice) {
         coppice.packet.src_port = hdr.tcp.src_port;
         coppice.packet.dst_port = hdr.tcp.dst_port;
         coppice.packet.tcp_header_length = hdr.tcp.data_offset;
-        coppice.packet.tcp_urg = hdr.tcp.flags[5:5];
-        coppice.packet.tcp_ack = hdr.tcp.flags[4:4];
-        coppice.packet.tcp_psh = hdr.tcp.flags[3:3];
-        coppice.packet.tcp_rst = hdr.tcp.flags[2:2];
-        coppice.packet.tcp_syn = hdr.tcp.flags[1:1];
-        coppice.packet.tcp_fin = hdr.tcp.flags[0:0];
+        coppice.packet.tcp_flags = hdr.tcp.flags;
         coppice.packet.tcp_window = hdr.tcp.window;
         coppice.valid = COPPICE_IPV4 & COPPICE_TCP;
         transition accept;

@@ -102,7 +102,7 @@ control RouterIngress(inout headers_t hdr, inout metadata_t meta,
 
 #if COPPICE_RESUBMITS
         if (COPPICE_AGAIN(meta.coppice)) {
-            CoppiceSave.apply(meta.coppice, meta.kept);
+            COPPICE_SAVE(meta.coppice, meta.kept);
             ig_dprsr_md.resubmit_type = 1;
             ig_dprsr_md.drop_ctl = 0;
         } else

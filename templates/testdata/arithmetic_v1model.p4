@@ -31,21 +31,16 @@
 
 // What the host supplies. A value that a packet lacks is zero.
 struct coppice_packet_t {
+    bit<3> ip_flags;
+    bit<8> tcp_flags;
     bit<16> ip_length;
     bit<8> protocol;
-    bit<1> dont_fragment;
     bit<8> ttl;
     bit<6> dscp;
     bit<1> ipv6;
     bit<4> ip_header_length;
     bit<16> src_port;
     bit<16> dst_port;
-    bit<1> tcp_fin;
-    bit<1> tcp_syn;
-    bit<1> tcp_rst;
-    bit<1> tcp_psh;
-    bit<1> tcp_ack;
-    bit<1> tcp_urg;
     bit<16> tcp_window;
     bit<4> tcp_header_length;
     bit<16> udp_length;
@@ -88,7 +83,7 @@ struct coppice_t {
     bit<16> by_shr;
 }
 
-#define COPPICE_ZERO { { 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0 }, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0 }
+#define COPPICE_ZERO { { 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0 }, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0 }
 
 header coppice_extra_shim_h {
     bit<16> coppice_ether_type;

@@ -31,21 +31,16 @@
 
 // What the host supplies. A value that a packet lacks is zero.
 struct coppice_packet_t {
+    bit<3> ip_flags;
+    bit<8> tcp_flags;
     bit<16> ip_length;
     bit<8> protocol;
-    bit<1> dont_fragment;
     bit<8> ttl;
     bit<6> dscp;
     bit<1> ipv6;
     bit<4> ip_header_length;
     bit<16> src_port;
     bit<16> dst_port;
-    bit<1> tcp_fin;
-    bit<1> tcp_syn;
-    bit<1> tcp_rst;
-    bit<1> tcp_psh;
-    bit<1> tcp_ack;
-    bit<1> tcp_urg;
     bit<16> tcp_window;
     bit<4> tcp_header_length;
     bit<16> udp_length;
@@ -78,7 +73,7 @@ struct coppice_t {
     bit<1> again;
 }
 
-#define COPPICE_ZERO { { 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0 }, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0 }
+#define COPPICE_ZERO { { 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0 }, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0 }
 
 // Whether the packet must take another round.
 #define COPPICE_AGAIN(meta) (meta.valid == 1 && meta.class_0 == 0 && meta.round != 3)
@@ -116,7 +111,7 @@ control Coppice(inout coppice_t meta) {
             meta.node : exact @name("node");
             meta.packet.src_port : range @name("src_port");
             meta.packet.ttl : ternary @name("ttl");
-            meta.packet.tcp_syn : ternary @name("tcp_syn");
+            meta.packet.tcp_flags[1:1] : ternary @name("tcp_syn");
         }
         actions = {
             do_descend;
@@ -132,7 +127,7 @@ control Coppice(inout coppice_t meta) {
             meta.node : exact @name("node");
             meta.packet.src_port : range @name("src_port");
             meta.packet.ttl : ternary @name("ttl");
-            meta.packet.tcp_syn : ternary @name("tcp_syn");
+            meta.packet.tcp_flags[1:1] : ternary @name("tcp_syn");
         }
         actions = {
             do_descend;
@@ -180,13 +175,17 @@ header ipv4_h {
     bit<2> ecn;
     bit<16> total_length;
     bit<16> identification;
-    bit<1> reserved;
-    bit<1> dont_fragment;
-    bit<1> more_fragments;
+    bit<3> flags;
     bit<13> fragment_offset;
     bit<8> ttl;
     bit<8> protocol;
-    bit<16> checksum;
+}
+
+header checksum_h {
+    bit<16> value;
+}
+
+header ipv4_addresses_h {
     bit<32> src;
     bit<32> dst;
 }
@@ -219,13 +218,8 @@ header tcp_h {
     bit<32> sequence;
     bit<32> acknowledgement;
     bit<4> data_offset;
-    bit<6> reserved;
-    bit<1> urg;
-    bit<1> ack;
-    bit<1> psh;
-    bit<1> rst;
-    bit<1> syn;
-    bit<1> fin;
+    bit<4> reserved;
+    bit<8> flags;
     bit<16> window;
     bit<16> checksum;
     bit<16> urgent_pointer;
@@ -250,6 +244,10 @@ struct headers_t {
     vlan_h inner_tag;
     ether_type_h ether_type;
     ipv4_h ipv4;
+    checksum_h ipv4_checksum;
+    // Takes the other's place in a packet that is marked.
+    checksum_h new_checksum;
+    ipv4_addresses_h ipv4_addresses;
     ipv4_options_h ipv4_options;
     ipv6_h ipv6;
     tcp_h tcp;
@@ -291,6 +289,8 @@ parser PacketParser(packet_in pkt, inout headers_t hdr, inout coppice_t meta) {
 
     state parse_ipv4 {
         pkt.extract(hdr.ipv4);
+        pkt.extract(hdr.ipv4_checksum);
+        pkt.extract(hdr.ipv4_addresses);
         meta.packet.ttl = hdr.ipv4.ttl;
         transition select(hdr.ipv4.version, hdr.ipv4.ihl) {
             (4, 5): after_ipv4;
@@ -315,7 +315,7 @@ parser PacketParser(packet_in pkt, inout headers_t hdr, inout coppice_t meta) {
     state parse_tcp {
         pkt.extract(hdr.tcp);
         meta.packet.src_port = hdr.tcp.src_port;
-        meta.packet.tcp_syn = hdr.tcp.syn;
+        meta.packet.tcp_flags = hdr.tcp.flags;
         meta.valid = COPPICE_TCP;
         transition accept;
     }
@@ -363,7 +363,6 @@ control BeforeCoppice(inout coppice_t meta) {
 
 struct metadata_t {
     coppice_t coppice;
-    bool marked;
     bool looping;
 }
 
@@ -400,7 +399,8 @@ control Deliver(inout headers_t hdr, inout metadata_t meta, inout standard_metad
 
     action mark_ipv4() {
         hdr.ipv4.dscp = meta.coppice.policy_arg[5:0];
-        meta.marked = true;
+        hdr.ipv4_checksum.setInvalid();
+        hdr.new_checksum.setValid();
     }
 
     action mark_ipv6() {
@@ -458,14 +458,14 @@ control HostEgress(inout headers_t hdr, inout metadata_t meta, inout standard_me
 control HostComputeChecksum(inout headers_t hdr, inout metadata_t meta) {
     apply {
         update_checksum(
-            meta.marked,
+            hdr.new_checksum.isValid(),
             {
                 hdr.ipv4.version, hdr.ipv4.ihl, hdr.ipv4.dscp, hdr.ipv4.ecn, hdr.ipv4.total_length,
-                hdr.ipv4.identification, hdr.ipv4.reserved, hdr.ipv4.dont_fragment, hdr.ipv4.more_fragments,
-                hdr.ipv4.fragment_offset, hdr.ipv4.ttl, hdr.ipv4.protocol, hdr.ipv4.src, hdr.ipv4.dst,
+                hdr.ipv4.identification, hdr.ipv4.flags,
+                hdr.ipv4.fragment_offset, hdr.ipv4.ttl, hdr.ipv4.protocol, hdr.ipv4_addresses.src, hdr.ipv4_addresses.dst,
                 hdr.ipv4_options.data
             },
-            hdr.ipv4.checksum,
+            hdr.new_checksum.value,
             HashAlgorithm.csum16);
     }
 }

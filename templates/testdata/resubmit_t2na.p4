@@ -27,21 +27,16 @@
 
 // What the host supplies. A value that a packet lacks is zero.
 struct coppice_packet_t {
+    bit<3> ip_flags;
+    bit<8> tcp_flags;
     bit<16> ip_length;
     bit<8> protocol;
-    bit<1> dont_fragment;
     bit<8> ttl;
     bit<6> dscp;
     bit<1> ipv6;
     bit<4> ip_header_length;
     bit<16> src_port;
     bit<16> dst_port;
-    bit<1> tcp_fin;
-    bit<1> tcp_syn;
-    bit<1> tcp_rst;
-    bit<1> tcp_psh;
-    bit<1> tcp_ack;
-    bit<1> tcp_urg;
     bit<16> tcp_window;
     bit<4> tcp_header_length;
     bit<16> udp_length;
@@ -74,7 +69,7 @@ struct coppice_t {
     bit<1> again;
 }
 
-#define COPPICE_ZERO { { 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0 }, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0 }
+#define COPPICE_ZERO { { 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0 }, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0 }
 
 // Whether the packet must take another round.
 #define COPPICE_AGAIN(meta) (meta.valid == 1 && meta.class_0 == 0 && meta.round != 1)
@@ -84,12 +79,7 @@ header coppice_kept_h {
     bit<16> node;
 }
 
-control CoppiceSave(in coppice_t meta, inout coppice_kept_h kept) {
-    apply {
-        kept.setValid();
-        kept.node = meta.node;
-    }
-}
+#define COPPICE_SAVE(meta, kept) kept.setValid(); kept.node = meta.node
 
 parser CoppiceRestore(packet_in pkt, inout coppice_t meta) {
     coppice_kept_h kept;
@@ -131,7 +121,7 @@ control Coppice(inout coppice_t meta) {
             meta.node : exact @name("node");
             meta.packet.src_port : range @name("src_port");
             meta.packet.ttl : ternary @name("ttl");
-            meta.packet.tcp_syn : ternary @name("tcp_syn");
+            meta.packet.tcp_flags[1:1] : ternary @name("tcp_syn");
         }
         actions = {
             do_descend;
@@ -148,7 +138,7 @@ control Coppice(inout coppice_t meta) {
             meta.node : exact @name("node");
             meta.packet.src_port : range @name("src_port");
             meta.packet.ttl : ternary @name("ttl");
-            meta.packet.tcp_syn : ternary @name("tcp_syn");
+            meta.packet.tcp_flags[1:1] : ternary @name("tcp_syn");
         }
         actions = {
             do_descend;
@@ -159,6 +149,12 @@ control Coppice(inout coppice_t meta) {
         size = 512;
     }
 
+    @hidden table coppice_step_3_do_loop {
+        actions = { do_loop; }
+        const default_action = do_loop();
+        size = 1;
+    }
+
     apply {
         if (meta.valid == 1) {
             coppice_table_level_0.apply();
@@ -167,7 +163,7 @@ control Coppice(inout coppice_t meta) {
             coppice_table_level_1.apply();
         }
         if (meta.valid == 1 && meta.class_0 == 0) {
-            do_loop();
+            coppice_step_3_do_loop.apply();
         }
     }
 }
@@ -196,13 +192,17 @@ header ipv4_h {
     bit<2> ecn;
     bit<16> total_length;
     bit<16> identification;
-    bit<1> reserved;
-    bit<1> dont_fragment;
-    bit<1> more_fragments;
+    bit<3> flags;
     bit<13> fragment_offset;
     bit<8> ttl;
     bit<8> protocol;
-    bit<16> checksum;
+}
+
+header checksum_h {
+    bit<16> value;
+}
+
+header ipv4_addresses_h {
     bit<32> src;
     bit<32> dst;
 }
@@ -235,13 +235,8 @@ header tcp_h {
     bit<32> sequence;
     bit<32> acknowledgement;
     bit<4> data_offset;
-    bit<6> reserved;
-    bit<1> urg;
-    bit<1> ack;
-    bit<1> psh;
-    bit<1> rst;
-    bit<1> syn;
-    bit<1> fin;
+    bit<4> reserved;
+    bit<8> flags;
     bit<16> window;
     bit<16> checksum;
     bit<16> urgent_pointer;
@@ -266,6 +261,8 @@ struct headers_t {
     vlan_h inner_tag;
     ether_type_h ether_type;
     ipv4_h ipv4;
+    checksum_h ipv4_checksum;
+    ipv4_addresses_h ipv4_addresses;
     ipv4_options_h ipv4_options;
     ipv6_h ipv6;
     tcp_h tcp;
@@ -307,6 +304,8 @@ parser PacketParser(packet_in pkt, inout headers_t hdr, inout coppice_t meta) {
 
     state parse_ipv4 {
         pkt.extract(hdr.ipv4);
+        pkt.extract(hdr.ipv4_checksum);
+        pkt.extract(hdr.ipv4_addresses);
         meta.packet.ttl = hdr.ipv4.ttl;
         transition select(hdr.ipv4.version, hdr.ipv4.ihl) {
             (4, 5): after_ipv4;
@@ -331,7 +330,7 @@ parser PacketParser(packet_in pkt, inout headers_t hdr, inout coppice_t meta) {
     state parse_tcp {
         pkt.extract(hdr.tcp);
         meta.packet.src_port = hdr.tcp.src_port;
-        meta.packet.tcp_syn = hdr.tcp.syn;
+        meta.packet.tcp_flags = hdr.tcp.flags;
         meta.valid = COPPICE_TCP;
         transition accept;
     }
@@ -379,7 +378,6 @@ control BeforeCoppice(inout coppice_t meta) {
 
 struct metadata_t {
     coppice_t coppice;
-    bool marked;
     coppice_kept_h kept;
 }
 
@@ -387,7 +385,6 @@ parser IngressParser(packet_in pkt, out headers_t hdr, out metadata_t meta, out 
     state start {
         pkt.extract(ig_intr_md);
         meta.coppice = COPPICE_ZERO;
-        meta.marked = false;
         meta.coppice.packet.ingress_port = ig_intr_md.ingress_port;
         transition select(ig_intr_md.resubmit_flag) {
             1: second_round;
@@ -447,6 +444,11 @@ control Ingress(inout headers_t hdr, inout metadata_t meta,
                 in ingress_intrinsic_metadata_from_parser_t ig_prsr_md,
                 inout ingress_intrinsic_metadata_for_deparser_t ig_dprsr_md,
                 inout ingress_intrinsic_metadata_for_tm_t ig_tm_md) {
+    action go_again() {
+        COPPICE_SAVE(meta.coppice, meta.kept);
+        ig_dprsr_md.resubmit_type = 1;
+    }
+
     apply {
         // The chip drops a packet that is cut short unless the program reads the parser's error.
         if (ig_prsr_md.parser_err != PARSER_ERROR_OK) {
@@ -458,8 +460,7 @@ control Ingress(inout headers_t hdr, inout metadata_t meta,
         Coppice.apply(meta.coppice);
 
         if (COPPICE_AGAIN(meta.coppice)) {
-            CoppiceSave.apply(meta.coppice, meta.kept);
-            ig_dprsr_md.resubmit_type = 1;
+            go_again();
         } else {
             Deliver.apply(hdr, meta, ig_dprsr_md, ig_tm_md);
         }

@@ -31,21 +31,16 @@
 
 // What the host supplies. A value that a packet lacks is zero.
 struct coppice_packet_t {
+    bit<3> ip_flags;
+    bit<8> tcp_flags;
     bit<16> ip_length;
     bit<8> protocol;
-    bit<1> dont_fragment;
     bit<8> ttl;
     bit<6> dscp;
     bit<1> ipv6;
     bit<4> ip_header_length;
     bit<16> src_port;
     bit<16> dst_port;
-    bit<1> tcp_fin;
-    bit<1> tcp_syn;
-    bit<1> tcp_rst;
-    bit<1> tcp_psh;
-    bit<1> tcp_ack;
-    bit<1> tcp_urg;
     bit<16> tcp_window;
     bit<4> tcp_header_length;
     bit<16> udp_length;
@@ -77,7 +72,7 @@ struct coppice_t {
     bit<16> longest;
 }
 
-#define COPPICE_ZERO { { 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0 }, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0 }
+#define COPPICE_ZERO { { 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0 }, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0 }
 
 struct coppice_digest_t {
     bit<32> src_addr3;
@@ -155,6 +150,36 @@ control Coppice(inout coppice_t meta) {
         coppice_counter_slots.count(meta.slot);
     }
 
+    @hidden table coppice_step_0_do_find_slot {
+        actions = { do_find_slot; }
+        const default_action = do_find_slot();
+        size = 1;
+    }
+
+    @hidden table coppice_step_1_do_find_mark {
+        actions = { do_find_mark; }
+        const default_action = do_find_mark();
+        size = 1;
+    }
+
+    @hidden table coppice_step_2_do_claim {
+        actions = { do_claim; }
+        const default_action = do_claim();
+        size = 1;
+    }
+
+    @hidden table coppice_step_3_do_restart {
+        actions = { do_restart; }
+        const default_action = do_restart();
+        size = 1;
+    }
+
+    @hidden table coppice_step_4_do_extend {
+        actions = { do_extend; }
+        const default_action = do_extend();
+        size = 1;
+    }
+
     // The program's own description, by which an agent recognises it on a device.
     @coppice_program("...")
     table coppice_table_long_packets {
@@ -170,13 +195,13 @@ control Coppice(inout coppice_t meta) {
     }
 
     apply {
-        do_find_slot();
-        do_find_mark();
-        do_claim();
+        coppice_step_0_do_find_slot.apply();
+        coppice_step_1_do_find_mark.apply();
+        coppice_step_2_do_claim.apply();
         if (meta.owner == 0) {
-            do_restart();
+            coppice_step_3_do_restart.apply();
         } else if (meta.owner != 0) {
-            do_extend();
+            coppice_step_4_do_extend.apply();
         }
         coppice_table_long_packets.apply();
     }
