@@ -65,6 +65,16 @@ func (c *Cascade) Classify(scores []int32) (class int, early bool) {
 	return Winner(scores[len(c.Bins):]), false
 }
 
+// AnswersEarly reports whether the model answers a flow before all its packets have
+// come, if its Flow allows that. A cascade does so only when it is confident.
+func (m *Model) AnswersEarly(row []uint32) bool {
+	if m.Network == nil || m.Network.Cascade == nil {
+		return true
+	}
+	_, early := m.Network.Cascade.Classify(m.Network.Outputs(nil, row))
+	return early
+}
+
 // WithThreshold returns the cascade network with another confidence threshold.
 func (n *Network) WithThreshold(threshold float64) *Network {
 	network, cascade := *n, *n.Cascade

@@ -37,6 +37,9 @@ func (n *Network) validateForm(m *Model) error {
 	if (n.Cascade != nil || n.Novelty != nil) && len(n.Heads) > 1 || n.Cascade != nil && n.Novelty != nil {
 		return errors.New("a cascade or a novelty network has one task, and is not both")
 	}
+	if m.Flow != nil && m.Flow.Early != 0 && (n.Cascade == nil || n.Cascade.Packets != m.Flow.Early) {
+		return fmt.Errorf("only a cascade whose early scores read %d packets can answer that early", m.Flow.Early)
+	}
 	for metric, quality := range n.Quality {
 		if !(quality >= 0 && quality <= 1) {
 			return fmt.Errorf("quality %q is %v, not from 0 to 1", metric, quality)

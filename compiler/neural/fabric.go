@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"coppice/compiler"
+	"coppice/compiler/flow"
 	"coppice/compiler/program"
 	"coppice/model"
 )
@@ -79,6 +80,9 @@ func (f *fabric) declareHeader() {
 	f.shim = program.Shim{
 		Name: FabricShim, EtherType: FabricEtherType, Present: b.Field("has_sums", 1), Emit: b.Field("emit_sums", 1),
 		Fields: slices.Concat([]string{b.Field(tagField, 32), b.Field(nextField, 16)}, f.verdicts, f.words),
+	}
+	if place := f.placeField(); place != "" {
+		f.shim.Fields = append(f.shim.Fields, place)
 	}
 	b.Program.Shims = append(b.Program.Shims, f.shim)
 	f.tagging = &tagging{key: program.Key{Field: program.Slice(tagField, 0, model.TagBits), Kind: program.Exact}, value: f.net.Tag()}
@@ -158,6 +162,9 @@ func (f *fabric) declareResult(layer int, sums vector) {
 	}
 	store.Params = []program.Param{{Name: "tag", Bits: 32}}
 	store.Ops = append(store.Ops, program.Do(program.Set, tagField, program.ParamOf("tag")))
+	if place := f.placeField(); place != "" {
+		store.Ops = append(store.Ops, program.Do(program.Set, place, program.FieldOf(flow.Place)))
+	}
 	if f.net.Depth() > 1 {
 		for _, verdict := range f.verdicts {
 			store.Ops = append(store.Ops, set(verdict, 0))

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"coppice/compiler"
+	"coppice/compiler/flow"
 	"coppice/compiler/program"
 	"coppice/model"
 )
@@ -191,6 +192,10 @@ func (p *Part) declareTable(t lookup, l *lane) {
 // shape gives the table for one bank, without actions, and the number of its rows.
 func (t lookup) shape() (program.Table, int) {
 	table, count := program.Table{Name: t.table, Size: 1}, 1
+	if t.windows != nil {
+		table.Keys = []program.Key{{Field: program.Whole(flow.Place), Kind: program.Ternary}}
+		table.Size, count = t.windows.count, t.windows.count
+	}
 	for _, s := range t.sources {
 		table.Keys = append(table.Keys, program.Key{Field: s.key, Kind: program.Ternary})
 		table.Size, count = table.Size*s.room, count*len(s.patterns)
@@ -198,19 +203,33 @@ func (t lookup) shape() (program.Table, int) {
 	return table, count
 }
 
-// rows lists every combination of the sources' patterns, with the terms of its levels added up.
 func (t lookup) rows(f *compiler.Filler, action int32) []program.Entry {
-	rows := []program.Entry{{Priority: 1, Action: action, Args: make([]uint32, t.words())}}
+	start := program.Entry{Priority: 1, Action: action, Args: make([]uint32, t.words())}
 	if t.biased {
-		rows[0].Args = t.packBias(f)
+		start.Args = t.packBias(f)
 	}
+	if t.windows == nil {
+		return t.combinations(start, 0)
+	}
+	var rows []program.Entry
+	for window := range t.windows.count {
+		start.Match = []program.Match{atPlace(t.windows.first + window)}
+		rows = append(rows, t.combinations(start, window*t.windows.inputs)...)
+		start.Args = make([]uint32, t.words())
+	}
+	return rows
+}
+
+// combinations extends a row by every combination of the sources' patterns, and adds the terms of their levels.
+func (t lookup) combinations(start program.Entry, firstInput int) []program.Entry {
+	rows := []program.Entry{start}
 	for _, s := range t.sources {
 		var terms [1 << model.MaxLevelBits][]uint32
 		longer := make([]program.Entry, 0, len(rows)*len(s.patterns))
 		for _, row := range rows {
 			for _, pattern := range s.patterns {
 				if terms[pattern.level] == nil {
-					terms[pattern.level] = t.packTerms(s.input, pattern.level)
+					terms[pattern.level] = t.packTerms(firstInput+s.input, pattern.level)
 				}
 				longer = append(longer, extend(row, pattern, terms[pattern.level]))
 			}

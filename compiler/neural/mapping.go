@@ -21,6 +21,8 @@ type Mapping struct {
 	Pairs bool `json:"pairs,omitempty"`
 	// HeadStart looks up some features for both banks in the stage that finds the live one.
 	HeadStart bool `json:"head_start,omitempty"`
+	// Stream runs a convolution packet by packet, with running sums for each flow.
+	Stream bool `json:"stream,omitempty"`
 	// Cuts lists the layers that begin another round.
 	Cuts []int `json:"cuts,omitempty"`
 	// InputRows is the most entries that one feature's map may take.
@@ -45,32 +47,49 @@ func (m Mapping) Name() string {
 	if m.HeadStart {
 		name += ", head start"
 	}
+	if m.Stream {
+		name += ", packet by packet"
+	}
 	return name
 }
 
 // Mappings lists the ways to run a model's network on a chip: fewest rounds first,
-// and then those that ask least of a stage. It is empty if a layer is too wide for any.
-func Mappings(m *model.Model, chip resources.Chip, mostRounds int) []Mapping {
+// and then those that ask least of a stage. A convolution goes packet by packet only
+// if it does not fit whole, since an update then costs the flows under way their verdicts.
+func Mappings(m *model.Model, chip resources.Chip, mostRounds int) (mappings []Mapping) {
 	n, rows := m.Network, InputRows(m)
-	for index := range n.Depth() {
-		if chip.Hardware() && productOf(n, index).words() > busWords {
-			return nil
+	add := func(stream bool, cuts []int) {
+		if chip.Hardware() && mostWords(n, stream) > busWords {
+			return
 		}
-	}
-	var mappings []Mapping
-	if !chip.Hardware() && n.Share == nil {
-		mappings = append(mappings, Mapping{Arithmetic: true, InputRows: rows})
-	}
-	if m.Flow != nil || n.Share != nil {
-		mostRounds = 1
-	}
-	for _, cuts := range evenCuts(n.Depth(), mostRounds) {
 		for _, mapping := range lookupMappings(m) {
-			mapping.Cuts, mapping.InputRows = cuts, rows
+			mapping.Stream, mapping.Cuts, mapping.InputRows = stream, cuts, rows
 			mappings = append(mappings, mapping)
 		}
 	}
+	if n.Share != nil {
+		mostRounds = 1
+	} else if !chip.Hardware() {
+		mappings = append(mappings, Mapping{Arithmetic: true, InputRows: rows})
+	}
+	for _, cuts := range evenCuts(n.Depth(), mostRounds) {
+		if add(false, cuts); cuts == nil && canStream(m) {
+			add(true, nil)
+		}
+	}
 	return mappings
+}
+
+// mostWords is the size of the widest layer's sums.
+func mostWords(n *model.Network, stream bool) (most int) {
+	for index := range n.Depth() {
+		if stream && index == 0 {
+			most = filterProduct(&n.Layers[0]).words()
+		} else {
+			most = max(most, productOf(n, index).words())
+		}
+	}
+	return most
 }
 
 func lookupMappings(m *model.Model) []Mapping {

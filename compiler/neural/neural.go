@@ -49,6 +49,8 @@ func (p *Part) Declare(b *compiler.Builder) {
 	switch {
 	case p.net.Share != nil:
 		p.declareShare()
+	case p.mapping.Stream:
+		p.declareStream()
 	case p.mapping.Rounds() > 1:
 		p.declareRounds()
 	default:

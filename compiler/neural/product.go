@@ -19,6 +19,8 @@ type product struct {
 	bias    func(neuron int) int32
 	// apart keeps the sums out of the fields that layers share, since a tournament ties its words together.
 	apart bool
+	// windows is set if each packet of a flow brings only some of the inputs.
+	windows *windows
 }
 
 // none is a neuron whose value is zero.

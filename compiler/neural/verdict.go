@@ -152,6 +152,8 @@ func (p *Part) playOff(task int, h head, sums vector) string {
 type decision struct {
 	keys  []program.Ref
 	ranks [][]choice
+	// otherwise names the action for when no row matches, if that can be.
+	otherwise string
 }
 
 // widen adds keys that the present rows ignore.
@@ -192,6 +194,7 @@ func (p *Part) decide(task int, sums vector) *decision {
 	if overriding != nil {
 		d.ranks = append(d.ranks, overriding)
 	}
+	p.awaitLastPacket(d)
 	return d
 }
 
@@ -208,7 +211,7 @@ func (p *Part) declareVerdict(name string, task int, d *decision, copies ...stri
 		action.Ops = append(action.Ops, program.Do(program.Set, field, program.ParamOf(action.Params[0].Name)))
 	}
 	count := len(slices.Concat(d.ranks...))
-	table := program.Table{Name: name, Actions: []string{p.b.Action(action)}, Size: count}
+	table := program.Table{Name: name, Actions: []string{p.b.Action(action)}, Default: d.otherwise, Size: count}
 	for _, key := range d.keys {
 		table.Keys = append(table.Keys, program.Key{Field: key, Kind: program.Ternary})
 	}

@@ -29,6 +29,17 @@ type Spec struct {
 	Novelty bool
 }
 
+// Series makes a spec a convolution over some quantities of a flow's first packets.
+func Series(spec Spec, packets int, quantities ...model.Quantity) Spec {
+	spec.Channels, spec.Flow = len(quantities), &model.Flow{Packets: packets, Early: spec.Early, TimeoutMS: 30_000}
+	for packet := 1; packet <= packets; packet++ {
+		for _, of := range quantities {
+			spec.Features = append(spec.Features, model.Statistic{Of: of, Take: model.At, Packet: packet}.Feature())
+		}
+	}
+	return spec
+}
+
 // Draw makes a network whose sums come close to their limits, and whose neurons
 // and classes all vary over Rows.
 func Draw(seed uint64, spec Spec) *model.Model {

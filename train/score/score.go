@@ -49,7 +49,7 @@ func Model(m *model.Model, data *traffic.Dataset) (tasks []Task, undecided int) 
 	answers := make([]int, len(m.Tasks))
 	for i := range data.Len() {
 		row = data.Row(i, row)
-		if data.Flows != nil && data.Flows[i].Packets < int64(data.Flow.Packets) && !decidesEarly(m, row) {
+		if data.Flows != nil && data.Flows[i].Packets < int64(data.Flow.Packets) && !m.AnswersEarly(row) {
 			undecided++
 			continue
 		}
@@ -64,14 +64,6 @@ func Model(m *model.Model, data *traffic.Dataset) (tasks []Task, undecided int) 
 		tasks = append(tasks, ofConfusion(data.Tasks[task], confusion))
 	}
 	return tasks, undecided
-}
-
-func decidesEarly(m *model.Model, row []uint32) bool {
-	if m.Network == nil || m.Network.Cascade == nil {
-		return true
-	}
-	_, early := m.Network.Cascade.Classify(m.Network.Outputs(nil, row))
-	return early
 }
 
 // actualClass makes "unknown" the right answer of a novelty model to a label that it lacks.

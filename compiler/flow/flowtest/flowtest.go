@@ -80,12 +80,14 @@ func (c *Checker) Check(tb simtest.TB, in simulator.Input, field func(name strin
 		tb.Fatalf("packet %d of flow %d has the place %d", f.Packets, f.Number, place)
 	case place < m.Flow.Earliest():
 		c.Waiting++
+	case place < m.Flow.Packets && !m.AnswersEarly(row):
+		c.Waiting++
 	default:
 		c.Decided++
 		c.compareFeatures(tb, f, row, field)
 		m.Evaluate(row, want)
 	}
-	if place < m.Flow.Earliest() && m.Fallback != nil {
+	if want[0] == simulator.NoClass && m.Fallback != nil {
 		want[0] = m.Fallback.Classify(row)
 	}
 	for task, class := range want {
