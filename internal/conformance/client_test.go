@@ -14,7 +14,7 @@ import (
 	"coppice/transport/p4rt"
 )
 
-func TestClientOnBMv2(t *testing.T) {
+func TestConformanceClientOnBMv2(t *testing.T) {
 	sw := BMv2(t)
 	if _, err := sw.Device.Program(t.Context()); !errors.Is(err, device.ErrNoProgram) {
 		t.Errorf("an empty switch: %v", err)
@@ -57,4 +57,19 @@ func checkClient(t *testing.T, sw *Switch) {
 	}
 	twins.Compare(packets)
 	devicetest.FillsUp(t, sw.Device, size)
+}
+
+func TestConformanceClientOnTofino(t *testing.T) {
+	t.Run("p4rt", func(t *testing.T) { checkClient(t, Tofino(t, P4Runtime)) })
+	t.Run("bfrt", func(t *testing.T) {
+		sw := Tofino(t, BFRuntime)
+		if _, err := sw.Device.Program(t.Context()); !errors.Is(err, device.ErrNoProgram) {
+			t.Errorf("an empty switch: %v", err)
+		}
+		checkClient(t, sw)
+		hardware, err := sw.Device.(device.Inspector).Hardware(t.Context())
+		t.Log(hardware, err)
+		ports, err := sw.Device.(device.Inspector).Ports(t.Context())
+		t.Log(ports, err)
+	})
 }

@@ -39,7 +39,7 @@ func trial(t testing.TB, plan *compiler.Plan) []simulator.Input {
 	return slices.Concat(boundary, Oddities(), captured)
 }
 
-func TestSharedTree(t *testing.T) {
+func TestConformanceSharedTree(t *testing.T) {
 	m := sharedTree(t)
 	for _, test := range []struct {
 		paper          bool
@@ -55,8 +55,8 @@ func TestSharedTree(t *testing.T) {
 	}
 }
 
-// TestTreeShapes tries what the search picks for other features and budgets.
-func TestTreeShapes(t *testing.T) {
+// TestConformanceTreeShapes tries what the search picks for other features and budgets.
+func TestConformanceTreeShapes(t *testing.T) {
 	var headers []model.Feature
 	for _, source := range model.Sources {
 		if !slices.Contains([]model.Source{model.IngressPort, model.QueueDepth}, source.Source) {
@@ -83,7 +83,7 @@ func TestTreeShapes(t *testing.T) {
 	}
 }
 
-func TestPolicies(t *testing.T) { checkPolicies(t, BMv2(t), 3000) }
+func TestConformancePolicies(t *testing.T) { checkPolicies(t, BMv2(t), 3000) }
 
 func checkPolicies(t *testing.T, sw *Switch, count int) {
 	m := treetest.Grow(2, treetest.Spec{Classes: 4, Leaves: 200})
@@ -118,7 +118,7 @@ func rivals(t testing.TB, leaves int, budget resources.Budget) []*compiler.Plan 
 	return plans
 }
 
-func TestUpdatesUnderTraffic(t *testing.T) {
+func TestConformanceUpdatesUnderTraffic(t *testing.T) {
 	plans := rivals(t, 60, resources.Budget{})
 	BMv2(t).Updates(t, plans, Sample(Rows(plans[0], treetest.BoundaryRows(plans[0].Model, 1)), 500), 100)
 }

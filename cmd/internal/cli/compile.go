@@ -16,6 +16,7 @@ import (
 	"coppice/model"
 	"coppice/resources"
 	"coppice/templates"
+	"coppice/transport/byhand"
 )
 
 type compileCommand struct {
@@ -95,7 +96,13 @@ func (a *adaptation) files(arch templates.Arch) (map[string][]byte, error) {
 	}
 	entries.WriteString("\n]\n")
 	report, err := json.MarshalIndent(a, "", "  ")
-	return map[string][]byte{"entries.json": entries.Bytes(), "report.json": append(report, '\n')}, err
+	files := map[string][]byte{"entries.json": entries.Bytes(), "report.json": append(report, '\n')}
+	if arch == templates.V1Model {
+		files["commands.txt"] = byhand.SwitchCLI(a.plan.Program, a.entries)
+	} else {
+		files["bfrt_install.py"] = byhand.BFRTPython(a.plan.Program, a.entries)
+	}
+	return files, err
 }
 
 func writeFiles(dir string, files map[string][]byte, con console) error {
