@@ -1,5 +1,7 @@
 PREFIX ?= /usr/local
 GO_BUILD = CGO_ENABLED=0 go build -trimpath -ldflags='-s -w'
+PYTHON_FILES = $(shell git ls-files '*.py')
+SHELL_FILES = $(shell git grep -lE '^\#!.*/(env )?(ba)?sh$$' -- ':!*.md' ':!*.go' ':!*.txtar')
 
 .PHONY: build install test lint conformance soak
 
@@ -16,6 +18,9 @@ lint:
 	test -z "$$(gofmt -l . | tee /dev/stderr)"
 	go vet -tags conformance,soak ./...
 	golangci-lint run
+	ruff check --quiet --no-cache $(PYTHON_FILES)
+	mypy --strict --ignore-missing-imports --cache-dir /dev/null $(PYTHON_FILES)
+	shellcheck $(SHELL_FILES)
 
 # Needs root, and the tools that docs/devices.md lists on PATH.
 conformance:

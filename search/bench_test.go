@@ -1,10 +1,15 @@
 package search_test
 
 import (
+	"cmp"
 	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
 	"testing"
 
 	"coppice/compiler"
+	"coppice/internal/shareddata"
 	"coppice/model/treetest"
 	"coppice/resources"
 	"coppice/search"
@@ -13,27 +18,55 @@ import (
 
 // benchmarkAdapting times a search, and compiling its best plan to entries and P4.
 func benchmarkAdapting(b *testing.B, name string, request search.Request) {
-	b.Run(name, func(b *testing.B) {
-		b.ReportAllocs()
-		var plan *compiler.Plan
-		for b.Loop() {
-			plan = best(b, request)
-			if _, err := plan.Entries(0, compiler.Settings{}); err != nil {
-				b.Fatal(err)
-			}
-			if _, err := templates.Render(plan.Program, templates.TNA, templates.Options{}); err != nil {
-				b.Fatal(err)
-			}
-		}
-		b.ReportMetric(float64(plan.Leaves), "leaves")
-	})
+	b.Run(name, func(b *testing.B) { timeAdapting(b, request) })
 }
 
+func timeAdapting(b *testing.B, request search.Request) {
+	b.ReportAllocs()
+	var plan *compiler.Plan
+	for b.Loop() {
+		plan = best(b, request)
+		if _, err := plan.Entries(0, compiler.Settings{}); err != nil {
+			b.Fatal(err)
+		}
+		if _, err := templates.Render(plan.Program, templates.TNA, templates.Options{}); err != nil {
+			b.Fatal(err)
+		}
+	}
+	b.ReportMetric(float64(plan.Leaves), "leaves")
+}
+
+// BenchmarkPaper also times the authors' Python, if DRYAD names a copy of their repository.
 func BenchmarkPaper(b *testing.B) {
 	m := dryadTree(b)
 	for _, stages := range []int{5, 8, 12} {
-		benchmarkAdapting(b, fmt.Sprint("stages=", stages), search.Request{Model: m, Budget: paperBudget(stages), Paper: true})
+		b.Run(fmt.Sprint("stages=", stages), func(b *testing.B) {
+			timeAdapting(b, search.Request{Model: m, Budget: paperBudget(stages), Paper: true})
+			if dir := os.Getenv("DRYAD"); dir != "" {
+				seconds := timePeer(b, dir, paperBudget(stages))
+				b.ReportMetric(1e3*seconds, "python-ms")
+				b.ReportMetric(seconds*float64(b.N)/b.Elapsed().Seconds(), "times-faster")
+			}
+		})
 	}
+}
+
+func timePeer(b *testing.B, dir string, budget resources.Budget) (seconds float64) {
+	script, _ := filepath.Abs("testdata/dryad_peer.py")
+	python := exec.Command(cmp.Or(os.Getenv("PYTHON"), "python3"), script,
+		shareddata.Path(b, shareddata.DryadTree), fmt.Sprint(budget.Stages), fmt.Sprint(*budget.Alpha))
+	python.Dir, python.Stderr = b.TempDir(), os.Stderr
+	if err := os.CopyFS(python.Dir, os.DirFS(dir)); err != nil {
+		b.Fatal(err)
+	}
+	out, err := python.Output()
+	if err == nil {
+		_, err = fmt.Sscan(string(out), &seconds)
+	}
+	if err != nil {
+		b.Fatal(err)
+	}
+	return seconds
 }
 
 func BenchmarkDryadTree(b *testing.B) {

@@ -7,6 +7,7 @@ import (
 	"coppice/compiler"
 	"coppice/compiler/prefix"
 	"coppice/compiler/program"
+	"coppice/model"
 )
 
 // directList makes the first-match lists of a Direct layer. It takes a run of
@@ -116,15 +117,17 @@ func (l *directList) collect(at, feature int32) {
 	l.box[feature] = box
 }
 
-// guessRows estimates what it costs to repeat a sub-tree's list: a split takes
-// a prefix for about every sixth bit of its values, and repeats its smaller side for each.
+// LikelyPrefixes is about how many prefixes one threshold of a feature adds to an optimal list.
+func LikelyPrefixes(feature model.Feature) float64 { return 1 + float64(feature.Bits-1)/4 }
+
+// guessRows estimates what it costs to repeat a sub-tree's list, in which each split repeats its smaller side.
 func (l *directList) guessRows(at int32) int32 {
 	if at = l.undecided(at); l.Steps[at] != l.step {
 		return 1
 	}
 	node := l.Tree.Nodes[at]
 	left, right := l.guessRows(node.Left), l.guessRows(node.Right)
-	repeats := 1 + int32(l.Features[node.Feature].Bits/6)
+	repeats := int32(LikelyPrefixes(l.Features[node.Feature]))
 	return min(1<<16, max(left, right)+repeats*min(left, right))
 }
 

@@ -17,7 +17,7 @@ func (s *Source) Ranking() []int {
 			seen[feature], ranking = true, append(ranking, feature)
 		}
 	}
-	for _, at := range s.byTotal {
+	for _, at := range s.byTotal.splits {
 		add(int(s.tree.Nodes[at].Feature))
 	}
 	for feature := range s.features {
@@ -32,7 +32,7 @@ func (s *Source) Marks(features []int, bytes int) []int {
 	thresholds := map[int]map[uint32]bool{}
 	marks := slices.Repeat([]int{8}, len(features))
 	bytes -= len(features)
-	for _, at := range s.byTotal[:min(len(s.byTotal), 2048)] {
+	for _, at := range s.byTotal.splits[:min(s.Splits(), 2048)] {
 		node := s.tree.Nodes[at]
 		i := slices.Index(features, int(node.Feature))
 		if i < 0 {
@@ -99,7 +99,7 @@ func distinct(lists [][]int) [][]int {
 
 func (s *Source) pools(features []int) []pool {
 	uses := slices.Repeat([]float64{1}, len(s.features))
-	for _, at := range s.byTotal {
+	for _, at := range s.byTotal.splits {
 		uses[s.tree.Nodes[at].Feature]++
 	}
 	var pools []pool

@@ -74,7 +74,7 @@ func (g *Guide) measure(at int32, tests *layers.Tests) {
 // CanHold reports whether a Direct layer with so much room takes all the splits that so many Compare layers after it cannot.
 func (g *Guide) CanHold(first layers.Layer, room, compareLayers int) bool {
 	placement, splits := g.placement(layers.Shape{Layers: []layers.Layer{first}, Rounds: 1}), 0
-	for _, at := range g.byTotal {
+	for _, at := range g.byTotal.splits {
 		if int(g.need[at]) > compareLayers {
 			if placement.Steps[at], splits = 0, splits+1; splits >= room {
 				return false

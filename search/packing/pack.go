@@ -1,12 +1,6 @@
 package packing
 
-import (
-	"slices"
-	"sort"
-
-	"coppice/compiler/layers"
-	"coppice/model"
-)
+import "coppice/compiler/layers"
 
 // Packing is a pruning of the tree, laid into a shape.
 type Packing struct {
@@ -63,7 +57,7 @@ func (g *Guide) Pack(shape layers.Shape, room []int) *Packing {
 
 // order is the order in which the step takes splits. Until the last step, what
 // matters is to get to the sub-trees that have the most to gain.
-func (p *packer) order() []int32 {
+func (p *packer) order() ranking {
 	if p.after == 0 {
 		return p.byRate()
 	}
@@ -86,7 +80,7 @@ func (p *packer) open(room int) {
 			p.cluster[root] = 1
 		}
 		p.roots = p.roots[:0]
-		for _, at := range p.order() {
+		for _, at := range p.order().splits {
 			if p.cluster[at] > 0 && len(p.roots) < most {
 				p.roots = append(p.roots, at)
 			}
@@ -124,7 +118,7 @@ func (p *packer) fillCompare(room int) (rows int) {
 	const cheap = 2
 	clusters, rows := make([]layers.Tests, len(p.roots)), len(p.roots)
 	for _, needed := range []bool{true, false} {
-		for _, at := range p.order() {
+		for _, at := range p.order().splits {
 			if p.cluster[at] == 0 {
 				continue
 			}
@@ -144,51 +138,4 @@ func (p *packer) fillCompare(room int) (rows int) {
 		}
 	}
 	return rows
-}
-
-// fillTernary takes only splits that the Compare layers after it could not, since TCAM is dear.
-func (p *packer) fillTernary(layer layers.Layer, room int) (rows int) {
-	var taken []int32
-	admits := admitter(layer, len(p.features))
-	for _, at := range p.order() {
-		if p.cluster[at] > 0 && int(p.need[at]) > p.comparing && len(taken) < room && admits(p.tree.Nodes[at]) {
-			p.take(at)
-			taken = append(taken, at)
-		}
-	}
-	sequence := p.sequence(taken)
-	rowsOf := func(count int) int {
-		sequence.keep(count)
-		rows, _ := p.Rows(p.step, p.roots, room)
-		return rows
-	}
-	if rows = rowsOf(len(taken)); rows > room {
-		// The last few splits are not worth a longer search.
-		stride := 1 + len(taken)/64
-		strides := sort.Search(len(taken)/stride, func(i int) bool { return rowsOf((i+1)*stride) > room })
-		rows = rowsOf(strides * stride)
-	}
-	for _, at := range taken[:sequence.kept] {
-		p.costs[at] = max(1, float32(rows-len(p.roots))/float32(sequence.kept))
-	}
-	return rows
-}
-
-// admitter returns a function that tells whether a layer can test one more split.
-func admitter(layer layers.Layer, features int) func(model.Node) bool {
-	places, marked := make([]int, features), make([][]uint32, features)
-	for i, feature := range layer.Features {
-		places[feature] = i + 1
-	}
-	return func(node model.Node) bool {
-		place, thresholds := places[node.Feature], &marked[node.Feature]
-		if place == 0 || layer.Kind != layers.Marks || slices.Contains(*thresholds, node.Threshold) {
-			return place > 0
-		}
-		if len(*thresholds) == layer.Marks[place-1] {
-			return false
-		}
-		*thresholds = append(*thresholds, node.Threshold)
-		return true
-	}
 }

@@ -25,10 +25,10 @@ type Source struct {
 	// ceiling is that pruning's score. A smaller one can pass it by a hair, by
 	// dropping splits that break ties, and is then not preferred to a larger one.
 	ceiling float64
-	// byTotal and byRate list the wanted splits, parents first: by all that is to
+	// byTotal and byRate rank the wanted splits: by all that is to
 	// be gained at and below a split, and by the gain per split that it takes to get there.
-	byTotal []int32
-	byRate  func() []int32
+	byTotal ranking
+	byRate  func() ranking
 }
 
 // Prepare weighs the splits of a tree over the given features.
@@ -41,14 +41,14 @@ func Prepare(tree *model.Tree, features []model.Feature, metric model.Metric) *S
 		}
 	}
 	totals := s.weigh()
-	s.byRate = sync.OnceValue(func() []int32 { return s.descending(s.wanted, s.rates(s.wanted, nil)) })
+	s.byRate = sync.OnceValue(func() ranking { return s.rank(s.wanted, s.rates(s.wanted, nil)) })
 	go s.byRate() // only a last step needs it
-	s.byTotal = s.descending(s.wanted, totals)
+	s.byTotal = s.rank(s.wanted, totals)
 	return s
 }
 
 // Splits is the number of splits in the best pruning.
-func (s *Source) Splits() int { return len(s.byTotal) }
+func (s *Source) Splits() int { return len(s.byTotal.splits) }
 
 // withoutDeadBranches replaces each split that sends all its packets one way by that child.
 func withoutDeadBranches(tree *model.Tree, features []model.Feature) *model.Tree {

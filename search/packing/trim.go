@@ -15,7 +15,7 @@ func (p *Packing) dropUseless() (kept []bool) {
 	kept = make([]bool, len(p.Steps))
 	p.source.keepGainful(kept, p.placed)
 	for i, keep := range kept {
-		if !keep && p.placed(int32(i)) {
+		if !keep && p.source.wanted[i] {
 			p.Steps[i], p.byLayer = layers.Cut, nil
 		}
 	}
@@ -50,10 +50,10 @@ func (s *sequence) keep(count int) {
 // Trim prunes the packing to at most so many entries. The order of pruning does
 // not depend on that number, so more entries never give a worse tree.
 func (p *Packing) Trim(entries int) {
-	source, kept := p.source, p.dropUseless()
-	pruning := p.sequence(source.descending(kept, source.rates(kept, p.costs)))
 	// A shorter list can take a few more prefixes, so each table's own use is a limit too.
 	room, _ := p.usage()
+	source, kept := p.source, p.dropUseless()
+	pruning := p.sequence(source.rank(kept, source.rates(kept, p.costs)).splits)
 	p.byLayer = nil
 	fits := func(count int) bool {
 		pruning.keep(count)

@@ -142,20 +142,32 @@ func (s *Source) rates(kept []bool, costs []float32) []float64 {
 	return rates
 }
 
-// descending lists the kept splits by falling worth. It lowers a split's worth
-// to its parent's, so that every prefix of the list is a pruning.
-func (s *Source) descending(kept []bool, worth []float64) []int32 {
-	keys := make([]uint64, 0, len(kept)/2)
+// ranking lists splits by falling worth, parents first, so that every prefix of it is a pruning.
+type ranking struct {
+	splits []int32
+	worth  []float64
+}
+
+// rank ranks the kept splits. It lowers a split's worth to its parent's.
+func (s *Source) rank(kept []bool, worth []float64) ranking {
+	splits := make([]int32, 0, len(kept)/2)
 	for i := range kept {
 		if kept[i] {
-			worth[i] = max(0, min(worth[i], worth[s.parents[i]]))
-			keys = append(keys, uint64(^math.Float32bits(float32(worth[i])))<<32|uint64(i))
+			worth[i], splits = max(0, min(worth[i], worth[s.parents[i]])), append(splits, int32(i))
 		}
 	}
-	slices.Sort(keys)
-	order := make([]int32, len(keys))
-	for i, key := range keys {
-		order[i] = int32(uint32(key))
+	return ranking{sortedByWorth(splits, worth), worth}
+}
+
+// sortedByWorth sorts splits in place by falling worth, and equals by their place in the tree.
+func sortedByWorth(splits []int32, worth []float64) []int32 {
+	keys := make([]uint64, len(splits))
+	for i, at := range splits {
+		keys[i] = uint64(^math.Float32bits(float32(worth[at])))<<32 | uint64(at)
 	}
-	return order
+	slices.Sort(keys)
+	for i, key := range keys {
+		splits[i] = int32(uint32(key))
+	}
+	return splits
 }
