@@ -1,12 +1,11 @@
 PREFIX ?= /usr/local
-GO_BUILD = CGO_ENABLED=0 go build -trimpath -ldflags='-s -w'
 PYTHON_FILES = $(shell git ls-files '*.py')
 SHELL_FILES = $(shell git grep -lE '^\#!.*/(env )?(ba)?sh$$' -- ':!*.md' ':!*.go' ':!*.txtar')
 
 .PHONY: build install test lint conformance soak
 
-build:
-	$(GO_BUILD) -o bin/ ./cmd/coppice ./cmd/coppice-agent
+build: agent
+	CGO_ENABLED=0 go build -trimpath -ldflags='-s -w' -o bin/ ./cmd/coppice
 
 install: build
 	install -D -t $(DESTDIR)$(PREFIX)/bin bin/coppice bin/coppice-agent

@@ -33,7 +33,11 @@ func (s *layerSearch) held() (*Result, error) {
 			best = crowded
 		}
 	}
-	return s.choose(s.ctx, []draft{best.draft})
+	result, err := s.choose(s.ctx, []draft{best.draft})
+	if err == nil {
+		result.Unbeatable = best.whole && !best.trimmed && best.Rounds == 1
+	}
+	return result, err
 }
 
 // fill returns the best packing that takes so many eighths of each table.

@@ -47,6 +47,8 @@ type Result struct {
 	Candidates []Candidate
 	// Reason says why Best won.
 	Reason string
+	// Unbeatable is set by a search within a Shape if no other shape could earn a higher reward.
+	Unbeatable bool
 }
 
 // Candidate is a plan that the search weighed.

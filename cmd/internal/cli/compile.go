@@ -13,6 +13,7 @@ import (
 
 	"github.com/google/renameio/v2"
 
+	"coppice/compiler"
 	"coppice/model"
 	"coppice/resources"
 	"coppice/templates"
@@ -67,6 +68,9 @@ func (c *compileCommand) Run(ctx context.Context, con console) error {
 	}
 	if len(settings.Policies) > 0 && !a.plan.Enforces(settings) {
 		fmt.Fprintln(con.log, "These entries only count: policies need a plan above the quality floor, and not --paper.")
+	}
+	if slices.ContainsFunc(m.Features, model.Feature.Carried) {
+		fmt.Fprintf(con.log, "The feature header's layout number is %d, and it is believed on the ports %v.\n", compiler.FeatureLayout(m), c.FeaturePorts)
 	}
 	files, err := a.files(c.Arch)
 	if err != nil {
