@@ -41,11 +41,39 @@ func (c *column) makeReal() {
 	if c.real != nil {
 		return
 	}
-	c.real = make([]float64, len(c.whole), len(c.whole)+1)
+	c.real = make([]float64, len(c.whole), cap(c.whole)+1)
 	for i, value := range c.whole {
 		c.real[i] = float64(value)
 	}
 	c.whole = nil
+}
+
+// pieces holds a column block by block, which spares the copies of a growing slice.
+type pieces struct {
+	columns                []column
+	rows, absent, infinite int
+}
+
+func (p *pieces) add(c column) {
+	p.columns = append(p.columns, c)
+	p.rows, p.absent, p.infinite = p.rows+len(c.whole)+len(c.real), p.absent+c.absent, p.infinite+c.infinite
+}
+
+// join gives up the pieces as one column.
+func (p *pieces) join() (all column) {
+	if slices.ContainsFunc(p.columns, func(c column) bool { return c.real != nil }) {
+		all.real = make([]float64, 0, p.rows)
+	} else {
+		all.whole = make([]uint32, 0, p.rows)
+	}
+	for _, c := range p.columns {
+		if all.real != nil {
+			c.makeReal()
+		}
+		all.whole, all.real = append(all.whole, c.whole...), append(all.real, c.real...)
+	}
+	p.columns = nil
+	return all
 }
 
 func (c *column) finiteRange() [2]float64 {

@@ -146,6 +146,9 @@ func (d *Dataset) splitsByFile() bool {
 }
 
 func (d *Dataset) holdOut(share float64, seed uint64) func(row int) bool {
+	if share == 0 {
+		return func(int) bool { return false }
+	}
 	groups := d.Groups
 	if d.splitsByFile() {
 		groups = d.Files

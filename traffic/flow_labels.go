@@ -98,20 +98,21 @@ func readFlowLabels(path string, labellers []*labeller) (*flowLabels, error) {
 		return nil, err
 	}
 	f := &flowLabels{path: path, rules: map[pattern][]labelRule{}, unknown: slices.Repeat([]int16{Missing}, len(tasks))}
-	return f, t.eachRow(func(row []string) error {
-		p, rule, err := t.labelRule(row, places)
-		if err != nil {
+	// Rules are few beside rows of features, so they are parsed in order, as their blocks are merged.
+	_, err = readBlocks(t, func(b *block) (*block, error) { return b, nil }, func(b *block) error {
+		return b.eachRow(func(row []string) error {
+			p, rule, err := b.labelRule(row, places)
+			for task := 0; task < len(labellers) && err == nil; task++ {
+				rule.classes, err = labellers[task].appendClasses(rule.classes, row[labelPlaces[task]])
+			}
+			f.rules[p] = append(f.rules[p], rule)
+			if !slices.Contains(f.shapes, p.given) {
+				f.shapes = append(f.shapes, p.given)
+			}
 			return err
-		}
-		if rule.classes, err = t.classes(row, labelPlaces, labellers, nil); err != nil {
-			return err
-		}
-		f.rules[p] = append(f.rules[p], rule)
-		if !slices.Contains(f.shapes, p.given) {
-			f.shapes = append(f.shapes, p.given)
-		}
-		return nil
+		})
 	})
+	return f, err
 }
 
 // flowColumns finds each of FlowColumns. The times may be absent, as -1.
@@ -131,9 +132,9 @@ func (t *table) flowColumns() (places [len(FlowColumns)]int, err error) {
 	return places, nil
 }
 
-func (t *table) labelRule(row []string, places [len(FlowColumns)]int) (p pattern, rule labelRule, err error) {
+func (b *block) labelRule(row []string, places [len(FlowColumns)]int) (p pattern, rule labelRule, err error) {
 	rule.start, rule.end = math.MinInt64, math.MaxInt64
-	rule.line, _ = t.reader.FieldPos(0)
+	rule.line = b.line()
 	for column, place := range places {
 		if place < 0 {
 			continue
@@ -150,11 +151,11 @@ func (t *table) labelRule(row []string, places [len(FlowColumns)]int) (p pattern
 			err = p.set(column, cell)
 		}
 		if err != nil {
-			return p, rule, fmt.Errorf("%s: %.60q %w", t.place(place), cell, err)
+			return p, rule, fmt.Errorf("%s: %.60q %w", b.place(place), cell, err)
 		}
 	}
 	if rule.end < rule.start {
-		err = fmt.Errorf("%s: the end is before the start", t.place(places[endColumn]))
+		err = fmt.Errorf("%s: the end is before the start", b.place(places[endColumn]))
 	}
 	return p, rule, err
 }

@@ -103,17 +103,16 @@ func (l *labeller) settleNames(d *Dataset) {
 	}
 }
 
-// classes appends the labels of a table's row to buffer[:0].
-func (t *table) classes(row []string, places []int, labellers []*labeller, buffer []int16) ([]int16, error) {
-	buffer = buffer[:0]
-	for i, l := range labellers {
-		class, err := l.classOf(row[places[i]])
+// appendClasses appends the classes of a column's cells.
+func (l *labeller) appendClasses(classes []int16, cells ...string) ([]int16, error) {
+	for _, cell := range cells {
+		class, err := l.classOf(cell)
 		if err != nil {
-			return nil, fmt.Errorf("%s: %w", t.place(places[i]), err)
+			return nil, fmt.Errorf("column %q: %w", l.task, err)
 		}
-		buffer = append(buffer, class)
+		classes = append(classes, class)
 	}
-	return buffer, nil
+	return classes, nil
 }
 
 // finish adds the task to the data, and puts its new classes in order.

@@ -1,6 +1,7 @@
 package traffic
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"math"
@@ -25,7 +26,7 @@ var (
 )
 
 // number reads a cell of the current row. An absent value is NaN.
-func (t *table) number(row []string, column int) (float64, error) {
+func (b *block) number(row []string, column int) (float64, error) {
 	cell := row[column]
 	if value, ok := wholeNumber(cell); ok {
 		return value, nil
@@ -33,34 +34,34 @@ func (t *table) number(row []string, column int) (float64, error) {
 	value, ok := parseNumber(cell)
 	if !ok {
 		return 0, fmt.Errorf("%s: %.40q is not a number: write it plainly, as in 1234.5, or leave the column out of --features",
-			t.place(column), cell)
+			b.place(column), cell)
 	}
 	var first *string
 	switch comma := strings.Contains(cell, ","); {
 	case comma && thousands.MatchString(strings.TrimSpace(cell)):
-		first = &t.numbers.doubtful
+		first = &b.numbers.doubtful
 	case comma:
-		first = &t.numbers.comma
+		first = &b.numbers.comma
 	case strings.Contains(cell, "."):
-		first = &t.numbers.point
+		first = &b.numbers.point
 	}
 	if first != nil && *first == "" {
-		*first = fmt.Sprintf("%s: %q", t.place(column), cell)
+		*first = fmt.Sprintf("%s: %q", b.place(column), cell)
 	}
 	return value, nil
 }
 
 // wholeNumber is the quick way for the commonest cell.
 func wholeNumber(cell string) (float64, bool) {
-	value := 0.0
+	value := int64(0)
 	for i := range len(cell) {
 		digit := cell[i] - '0'
 		if digit > 9 {
 			return 0, false
 		}
-		value = value*10 + float64(digit)
+		value = value*10 + int64(digit)
 	}
-	return value, len(cell) > 0 && len(cell) < 16
+	return float64(value), len(cell) > 0 && len(cell) < 16
 }
 
 func parseNumber(cell string) (float64, bool) {
@@ -82,6 +83,11 @@ func parseNumber(cell string) (float64, bool) {
 	cell = strings.Replace(strings.Replace(cell, "\u2212", "-", 1), ",", ".", 1)
 	value, err := strconv.ParseFloat(cell, 64)
 	return value, err == nil || errors.Is(err, strconv.ErrRange)
+}
+
+// and adds what a later part of the file shows.
+func (s numberStyle) and(later numberStyle) numberStyle {
+	return numberStyle{cmp.Or(s.point, later.point), cmp.Or(s.comma, later.comma), cmp.Or(s.doubtful, later.doubtful)}
 }
 
 func (s numberStyle) check() error {

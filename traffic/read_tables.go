@@ -1,7 +1,6 @@
 package traffic
 
 import (
-	"cmp"
 	"fmt"
 	"math"
 	"slices"
@@ -66,13 +65,13 @@ func (d *Dataset) readTables(paths []string, input Input, labellers []*labeller)
 	if len(paths) == 0 {
 		return nil
 	}
-	columns := make([]column, len(d.Features))
+	columns := make([]pieces, len(d.Features))
 	for _, path := range paths {
 		if err := d.readTable(path, input, columns, labellers); err != nil {
 			return err
 		}
 	}
-	if len(columns[0].whole)+len(columns[0].real) == 0 {
+	if columns[0].rows == 0 {
 		return fmt.Errorf("%s has no rows under its header", strings.Join(paths, ", "))
 	}
 	d.Ranges = make([][2]float64, len(columns))
@@ -86,7 +85,7 @@ func (d *Dataset) readTables(paths []string, input Input, labellers []*labeller)
 		}
 	}
 	parallel.For(len(columns), func(i int) {
-		c, feature := &columns[i], &d.Features[i]
+		c, feature := columns[i].join(), &d.Features[i]
 		d.Ranges[i] = c.finiteRange()
 		if feature.Bits == 0 {
 			c.fit(feature)
@@ -96,7 +95,7 @@ func (d *Dataset) readTables(paths []string, input Input, labellers []*labeller)
 	return nil
 }
 
-func (d *Dataset) readTable(path string, input Input, columns []column, labellers []*labeller) error {
+func (d *Dataset) readTable(path string, input Input, columns []pieces, labellers []*labeller) error {
 	names := []string{UsualLabel}
 	for _, feature := range d.Features {
 		names = append(names, feature.Name)
@@ -113,25 +112,52 @@ func (d *Dataset) readTable(path string, input Input, columns []column, labeller
 	if err != nil {
 		return err
 	}
-	var classes []int16
-	err = t.eachRow(func(row []string) (err error) {
+	parse := func(b *block) (cells, error) { return d.parseBlock(b, places) }
+	repeated, err := readBlocks(t, parse, func(c cells) (err error) {
 		for i := range columns {
-			value, err := t.featureValue(row, places[i], &d.Features[i])
+			columns[i].add(c.features[i])
+		}
+		for task, l := range labellers {
+			if d.Labels[task], err = l.appendClasses(d.Labels[task], c.labels[task]...); err != nil {
+				return fmt.Errorf("%s: %w", path, err)
+			}
+		}
+		return input.stopped()
+	})
+	if repeated > 0 {
+		d.note("%s: left out %d rows that repeat the header", path, repeated)
+	}
+	return err
+}
+
+// cells holds the wanted columns of a block.
+type cells struct {
+	features []column
+	labels   [][]string
+}
+
+func (d *Dataset) parseBlock(b *block, places []int) (cells, error) {
+	c := cells{make([]column, len(d.Features)), make([][]string, len(d.Labels))}
+	for i := range c.features {
+		c.features[i].whole = make([]uint32, 0, b.lines+1)
+	}
+	for task := range c.labels {
+		c.labels[task] = make([]string, 0, b.lines+1)
+	}
+	err := b.eachRow(func(row []string) error {
+		for i := range c.features {
+			value, err := b.featureValue(row, places[i], &d.Features[i])
 			if err != nil {
 				return err
 			}
-			columns[i].add(value)
+			c.features[i].add(value)
 		}
-		classes, err = t.classes(row, places[len(columns):], labellers, classes)
-		for task, class := range classes {
-			d.Labels[task] = append(d.Labels[task], class)
+		for task, place := range places[len(c.features):] {
+			c.labels[task] = append(c.labels[task], row[place])
 		}
-		return cmp.Or(err, input.stopped())
+		return nil
 	})
-	if t.repeated > 0 {
-		d.note("%s: left out %d rows that repeat the header", path, t.repeated)
-	}
-	return err
+	return c, err
 }
 
 // noColumn is the place of a feature that a table need not have.
@@ -174,17 +200,17 @@ func (t *table) firstOf(name, other string) string {
 	return name
 }
 
-func (t *table) featureValue(row []string, column int, feature *model.Feature) (float64, error) {
+func (b *block) featureValue(row []string, column int, feature *model.Feature) (float64, error) {
 	if column == noColumn {
 		return 0, nil
 	}
-	value, err := t.number(row, column)
+	value, err := b.number(row, column)
 	if err != nil || feature.Header == "" && feature.Flow == nil || math.IsNaN(value) {
 		return value, err
 	}
 	if largest := model.MaxOf(feature.Bits); value < 0 || value > float64(largest) || value != math.Trunc(value) {
 		return 0, fmt.Errorf("%s: %q is not a whole number from 0 to %d, as a switch would measure: mend it, or train with --map %q",
-			t.place(column), row[column], largest, feature.Name+"="+Carried)
+			b.place(column), row[column], largest, feature.Name+"="+Carried)
 	}
 	return value, nil
 }

@@ -8,22 +8,21 @@ import (
 	"fmt"
 	"io"
 	"slices"
-	"strings"
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/runes"
 	"golang.org/x/text/transform"
 )
 
-// table reads the rows of a CSV or TSV file that lie under its header.
+// table is a CSV or TSV file, open under its header.
 type table struct {
-	file   *file
-	reader *csv.Reader
-	header []string
+	file      *file
+	text      *bufio.Reader
+	separator rune
+	header    []string
+	linesRead int
 	// sample holds the first rows, for a look at the columns before they are read.
-	sample   [][]string
-	numbers  numberStyle
-	repeated int
+	sample [][]string
 }
 
 // openTable takes the first row with one of the wanted names for the header, so that titles may stand above it.
@@ -44,7 +43,7 @@ func (t *table) readHeader(wanted []string) error {
 	if t.file.startsWith("PK\x03\x04", "\xd0\xcf\x11\xe0") {
 		return errors.New("this is a workbook or an archive: save the sheet as CSV")
 	}
-	text := bufio.NewReaderSize(transform.NewReader(t.file, unicode.BOMOverride(unicode.UTF8.NewDecoder())), bufferSize)
+	text := bufio.NewReaderSize(transform.NewReader(t.file, unicode.BOMOverride(transform.Nop)), bufferSize)
 	start, err := text.Peek(bufferSize)
 	if err != nil && err != io.EOF {
 		return err
@@ -53,8 +52,8 @@ func (t *table) readHeader(wanted []string) error {
 	case bytes.IndexByte(start, 0) >= 0:
 		return errors.New("it holds NUL bytes, so it is neither a capture nor a table in UTF-8: save it as CSV in UTF-8")
 	case bytes.Count(start, []byte("\r")) > 1 && !bytes.Contains(start, []byte("\n")):
-		start = bytes.Map(returnToNewline, start)
-		text = bufio.NewReader(transform.NewReader(text, runes.Map(returnToNewline)))
+		text = bufio.NewReaderSize(transform.NewReader(text, runes.Map(returnToNewline)), bufferSize)
+		start, _ = text.Peek(bufferSize) // an error comes again when the rows are read
 	}
 	separator, above, rows := findHeader(start, wanted)
 	if len(rows) == 0 {
@@ -63,15 +62,16 @@ func (t *table) readHeader(wanted []string) error {
 	for _, name := range rows[0] {
 		t.header = append(t.header, tidy(name))
 	}
-	t.sample = rows[1:]
-	t.reader = newCSVReader(text, separator)
-	t.reader.ReuseRecord = true
-	for range above + 1 {
-		if _, err := t.reader.Read(); err != nil {
-			return err
-		}
+	t.text, t.separator, t.sample = text, separator, rows[1:]
+	skipper := newCSVReader(bytes.NewReader(start), separator)
+	firstRecords(skipper, above+1)
+	end := int(skipper.InputOffset())
+	if end == bufferSize {
+		return fmt.Errorf("the header is over the limit of %d KiB", bufferSize>>10)
 	}
-	return nil
+	t.linesRead = bytes.Count(start[:end], newline)
+	_, err = text.Discard(end)
+	return err
 }
 
 // returnToNewline mends the line ends of Excel's CSV for Macintosh.
@@ -164,50 +164,4 @@ func (t *table) columns(names []string) (places []int, err error) {
 		}
 	}
 	return places, nil
-}
-
-// eachRow calls visit with every row that is not blank or the header again. A row has a cell for each named column.
-func (t *table) eachRow(visit func(row []string) error) error {
-	width := len(t.header)
-	for t.header[width-1] == "" {
-		width--
-	}
-	for {
-		row, err := t.reader.Read()
-		switch {
-		case err == io.EOF:
-			return t.numbers.check()
-		case err != nil:
-			return fmt.Errorf("%s: %w", t.file.path, err)
-		case blank(row):
-			continue
-		case len(row) < width || !blank(row[min(len(row), len(t.header)):]):
-			line, _ := t.reader.FieldPos(0)
-			return fmt.Errorf("%s: row %d has %d cells but the header has %d: mend or remove the row, and quote cells that hold %q",
-				t.file.path, line, len(row), width, t.reader.Comma)
-		case t.isHeader(row[:width]):
-			t.repeated++
-			continue
-		}
-		if err := visit(row); err != nil {
-			return err
-		}
-	}
-}
-
-func blank(cells []string) bool {
-	return !slices.ContainsFunc(cells, func(cell string) bool { return strings.Trim(cell, " \t\r\u00a0\x1a") != "" })
-}
-
-func (t *table) isHeader(row []string) bool {
-	if first := row[0]; first != "" && first[0] >= '0' && first[0] <= '9' {
-		return false
-	}
-	return slices.EqualFunc(row, t.header[:len(row)], func(cell, name string) bool { return tidy(cell) == name })
-}
-
-// place names a cell of the current row, for a message.
-func (t *table) place(column int) string {
-	line, _ := t.reader.FieldPos(column)
-	return fmt.Sprintf("%s: row %d, column %q", t.file.path, line, t.header[column])
 }

@@ -83,6 +83,20 @@ func TestAmbiguousTablesNameTheCause(t *testing.T) {
 	}
 }
 
+func TestLongTableWithQuotedLines(t *testing.T) {
+	const rows = 60_000
+	table := "rate,remark,label\n" + strings.Repeat("7,\"two\nlines, \"\"quoted\"\"\",a\n", rows)
+	d, err := readTable(t, table+"0.5,,b", "rate")
+	if must(t, err); d.Len() != rows+1 || d.Columns[0][0] != 1 || d.Columns[0][rows] != 0 || d.Labels[0][rows] != 1 {
+		t.Errorf("%d rows", d.Len())
+	}
+	for last, want := range map[string]string{"x,,b": "row 120002,", "1,a\"b,c": "line 120002,"} {
+		if _, err := readTable(t, table+last, "rate"); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("got %v, want %s", err, want)
+		}
+	}
+}
+
 func manyLabels(count int) (rows string) {
 	for i := range count {
 		rows += fmt.Sprintf("1,class %d\n", i)

@@ -165,8 +165,8 @@ func dryadRows(b *testing.B) ([]model.Feature, func(int) []float64) {
 	}
 }
 
-// BenchmarkSpeedBesideScikit grows whole trees on all rows of the same file. Coppice's
-// time is that of the whole command; scikit-learn's load and fit are reported apart.
+// BenchmarkSpeedBesideScikit grows whole trees on all rows of the same file. It compares
+// fit with fit, and the whole command with NumPy's load plus the fit.
 func BenchmarkSpeedBesideScikit(b *testing.B) {
 	program := filepath.Join(b.TempDir(), "coppice")
 	must(b, exec.Command("go", "build", "-o", program, "coppice/cmd/coppice").Run())
@@ -188,7 +188,15 @@ func BenchmarkSpeedBesideScikit(b *testing.B) {
 			for name, figure := range theirs {
 				b.ReportMetric(figure, "scikit-"+name)
 			}
-			b.ReportMetric(theirs["fit_s"]/seconds, "times-faster")
+			d, err := traffic.Read(traffic.Input{Paths: []string{table}, Labels: []string{"label"}}, traffic.Selection{})
+			must(b, err)
+			start = time.Now()
+			_, err = cart.Fit(b.Context(), d, cart.Options{})
+			must(b, err)
+			fit := time.Since(start).Seconds()
+			b.ReportMetric(fit, "fit-s")
+			b.ReportMetric(theirs["fit_s"]/fit, "fit-times-faster")
+			b.ReportMetric((theirs["load_s"]+theirs["fit_s"])/seconds, "command-times-faster")
 		})
 	}
 }
