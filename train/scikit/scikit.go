@@ -9,6 +9,7 @@ import (
 	"math"
 	"math/bits"
 	"slices"
+	"strconv"
 
 	"github.com/go-json-experiment/json"
 
@@ -50,8 +51,8 @@ type exportNode struct {
 func Import(text []byte) (m *model.Model, notes []string, err error) {
 	var e export
 	switch start := text[:min(len(text), 256)]; {
-	case bytes.Contains(start, []byte(`"`+exportFormat+`"`)):
-		if err = json.Unmarshal(text, &e); e.Version > exportVersion {
+	case bytes.Contains(text, []byte(`"`+exportFormat+`"`)):
+		if err = json.Unmarshal(text, &e, json.WithUnmarshalers(json.UnmarshalFunc(strictNumber))); e.Version > exportVersion {
 			err = fmt.Errorf("export version %d is newer than this release reads (%d); upgrade Coppice", e.Version, exportVersion)
 		}
 	case graphvizStart.Match(start):
@@ -68,6 +69,12 @@ func Import(text []byte) (m *model.Model, notes []string, err error) {
 	}
 	m, err = e.model()
 	return m, notes, err
+}
+
+// strictNumber refuses null, which would otherwise be read as zero.
+func strictNumber(text []byte, number *float64) (err error) {
+	*number, err = strconv.ParseFloat(string(text), 64)
+	return err
 }
 
 const useExporter = `export the tree with the module that "coppice import --print-exporter" prints`

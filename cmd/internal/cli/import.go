@@ -93,7 +93,7 @@ func (c *importCommand) convert(ctx context.Context, con console, content []byte
 	m, notes, err := scikit.Import(text)
 	if errors.Is(err, scikit.ErrOtherFormat) {
 		if m, err = model.Decode(content); err != nil {
-			err = fmt.Errorf("it is no scikit-learn export, and as a Dryad tree it is an %w", err)
+			err = fmt.Errorf("it is not a scikit-learn export, nor a Dryad tree: %w", err)
 		}
 	}
 	con.remark("note", notes...)
