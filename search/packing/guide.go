@@ -5,6 +5,8 @@ import (
 	"slices"
 
 	"coppice/compiler/layers"
+	"coppice/internal/parallel"
+	"coppice/model"
 )
 
 // Waste is the most entries that a cluster of comparators may take for each of its ways out.
@@ -34,9 +36,7 @@ const endless = math.MaxInt16
 // neediest children if they fit together, and otherwise starts a layer above them.
 func (s *Source) Guide(mixes [][]int, waste Waste) *Guide {
 	g := &Guide{Source: s, mixer: layers.NewMixer(mixes, len(s.features)), waste: waste, need: make([]int16, len(s.tree.Nodes))}
-	if s.wanted[0] {
-		g.measure(0, new(layers.Tests))
-	}
+	g.measure(0, new(layers.Tests), forkLevels)
 	return g
 }
 
@@ -45,15 +45,26 @@ func (g *Guide) allows(tests *layers.Tests) bool {
 	return ok && float64(tests.Outcomes()) <= float64(g.waste)*float64(tests.Len()+1)
 }
 
-// measure sets a wanted split's need, and fills the empty set with its cluster's tests.
-func (g *Guide) measure(at int32, tests *layers.Tests) {
+// forkLevels is how far down the two sides of a split are measured at once.
+const forkLevels = 4
+
+func (g *Guide) measureBoth(node model.Node, forks int) (left, right layers.Tests) {
+	parallel.Do(func() { g.measure(node.Left, &left, forks) }, func() { g.measure(node.Right, &right, forks) })
+	return left, right
+}
+
+// measure sets a node's need, and fills the empty set with its cluster's tests.
+func (g *Guide) measure(at int32, tests *layers.Tests, forks int) {
+	if !g.wanted[at] {
+		return
+	}
 	node := g.tree.Nodes[at]
 	var right layers.Tests
-	if g.wanted[node.Left] {
-		g.measure(node.Left, tests)
-	}
-	if g.wanted[node.Right] {
-		g.measure(node.Right, &right)
+	if forks > 0 {
+		*tests, right = g.measureBoth(node, forks-1)
+	} else {
+		g.measure(node.Left, tests, 0)
+		g.measure(node.Right, &right, 0)
 	}
 	need := max(1, g.need[node.Left], g.need[node.Right])
 	if g.need[node.Left] < need {

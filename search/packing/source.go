@@ -6,6 +6,7 @@ import (
 	"sync"
 
 	"coppice/compiler/prefix"
+	"coppice/internal/parallel"
 	"coppice/model"
 )
 
@@ -33,14 +34,17 @@ type Source struct {
 
 // Prepare weighs the splits of a tree over the given features.
 func Prepare(tree *model.Tree, features []model.Feature, metric model.Metric) *Source {
-	s := &Source{features: features, tree: withoutDeadBranches(tree, features), metric: metric}
-	s.classes, s.parents = s.tree.NodeClasses(), make([]int32, len(s.tree.Nodes))
-	for i, node := range s.tree.Nodes {
-		if !node.IsLeaf() {
-			s.parents[node.Left], s.parents[node.Right] = int32(i), int32(i)
-		}
+	s := &Source{features: features, tree: tree, metric: metric}
+	var (
+		live   *model.Tree
+		totals []float64
+	)
+	// Trained trees have no dead branches, so the weighing does not wait for the check.
+	parallel.Do(func() { totals = s.weigh() }, func() { live = withoutDeadBranches(tree, features) })
+	if live != tree {
+		s.tree = live
+		totals = s.weigh()
 	}
-	totals := s.weigh()
 	s.byRate = sync.OnceValue(func() ranking { return s.rank(s.wanted, s.rates(s.wanted, nil)) })
 	go s.byRate() // only a last step needs it
 	s.byTotal = s.rank(s.wanted, totals)

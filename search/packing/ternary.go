@@ -55,34 +55,35 @@ func (p *packer) mostThatFit(taken []int32, room int) (kept []int32, rows int) {
 // leaves; all below the other is repeated for each of its prefixes.
 func (p *packer) byWorthPerRow(layer layers.Layer, taken []int32) []int32 {
 	type path struct {
-		repeats float64
+		repeats, rate float64
 		// paid has a bit for each feature whose prefixes are counted in repeats.
 		paid uint64
 	}
 	worth := p.order().worth
-	paths, rates := make(map[int32]path, 2*len(taken)), make([]float64, len(worth))
-	for _, at := range taken {
-		node, above := p.tree.Nodes[at], paths[at]
-		above.repeats = max(1, above.repeats)
+	paths, rates := make(map[int32]path, 2*len(taken)), make([]float64, len(taken))
+	for i, at := range taken {
+		node := p.tree.Nodes[at]
+		above, hasParent := paths[at]
+		if !hasParent {
+			above = path{repeats: 1, rate: math.Inf(1)}
+		}
 		prefixes := 1.0
 		if !slices.Contains(layer.Ranged, int(node.Feature)) {
 			prefixes = layers.LikelyPrefixes(p.features[node.Feature])
 		}
 		// The guess is rough, so only its root is trusted.
-		rates[at] = worth[at] / math.Sqrt(above.repeats*prefixes)
+		above.rate = min(above.rate, worth[at]/math.Sqrt(above.repeats*prefixes))
+		rates[i] = above.rate
 		light, heavy := node.Left, node.Right
 		if worth[light] > worth[heavy] {
 			light, heavy = heavy, light
 		}
 		paths[heavy], paths[light] = above, above
 		if feature := uint64(1) << (node.Feature % 64); above.paid&feature == 0 {
-			paths[light] = path{above.repeats * prefixes, above.paid | feature}
-		}
-		if parent := p.parents[at]; at != 0 && p.Steps[parent] == p.Steps[at] {
-			rates[at] = min(rates[at], rates[parent])
+			paths[light] = path{above.repeats * prefixes, above.rate, above.paid | feature}
 		}
 	}
-	return sortedByWorth(taken, rates)
+	return sortedByWorth(taken, func(i int) float64 { return rates[i] })
 }
 
 // admitter returns a function that tells whether a layer can test one more split.

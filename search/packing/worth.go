@@ -17,11 +17,17 @@ const token = 1e-13
 // pruning for a linear score takes one pass. Repeating that from the result
 // (Dinkelbach's method) ends at the best pruning for a ratio such as F1.
 func (s *Source) weigh() (totals []float64) {
+	s.classes, s.parents = s.tree.NodeClasses(), make([]int32, len(s.tree.Nodes))
+	for i, node := range s.tree.Nodes {
+		if !node.IsLeaf() {
+			s.parents[node.Left], s.parents[node.Right] = int32(i), int32(i)
+		}
+	}
 	var name string
 	s.evidence, name = s.tree.Evidence()
 	s.gain, s.wanted = make([]float64, len(s.tree.Nodes)), make([]bool, len(s.tree.Nodes))
 	splits := func(node int32) bool { return !s.tree.Nodes[node].IsLeaf() }
-	tally := s.tree.Tally()
+	tally := s.tally(splits)
 	for range 8 {
 		s.setGains(tally, name == model.HeldOutCounts)
 		totals = s.keepGainful(s.wanted, splits)
@@ -156,14 +162,14 @@ func (s *Source) rank(kept []bool, worth []float64) ranking {
 			worth[i], splits = max(0, min(worth[i], worth[s.parents[i]])), append(splits, int32(i))
 		}
 	}
-	return ranking{sortedByWorth(splits, worth), worth}
+	return ranking{sortedByWorth(splits, func(i int) float64 { return worth[splits[i]] }), worth}
 }
 
 // sortedByWorth sorts splits in place by falling worth, and equals by their place in the tree.
-func sortedByWorth(splits []int32, worth []float64) []int32 {
+func sortedByWorth(splits []int32, worth func(i int) float64) []int32 {
 	keys := make([]uint64, len(splits))
 	for i, at := range splits {
-		keys[i] = uint64(^math.Float32bits(float32(worth[at])))<<32 | uint64(at)
+		keys[i] = uint64(^math.Float32bits(float32(worth(i))))<<32 | uint64(at)
 	}
 	slices.Sort(keys)
 	for i, key := range keys {
