@@ -30,6 +30,10 @@ func searchNetwork(ctx context.Context, r Request) (*Result, error) {
 	if r.Shape != nil {
 		return nil, err
 	}
+	if shortOf(err, resources.Stages, resources.Containers) {
+		// Which table of which mapping ran out last tells an operator nothing.
+		err = fmt.Errorf("%w: every form of the network is short of stages or of PHV containers", ErrNoFit)
+	}
 	return nil, fmt.Errorf("%w; %s", err, r.smallestNetworkBudget(ctx))
 }
 

@@ -75,13 +75,16 @@ func (p *Part) lookups(pr product, sources []source) []lookup {
 
 // laneCount is the fewest lanes that are as fast as the most that are allowed.
 func (p *Part) laneCount(pr product, tables int) int {
-	best := 1
-	for lanes := 2; lanes <= min(p.mapping.Lanes, tables, busWords/pr.words()); lanes++ {
+	best, most := 1, min(p.mapping.Lanes, tables, busWords/pr.words())
+	if pr.tied > 0 && p.mapping.Group > 0 {
+		most = min(most, p.mapping.Group/pr.tied)
+	}
+	for lanes := 2; lanes <= most; lanes++ {
 		if stagesFor(tables, lanes) < stagesFor(tables, best) {
 			best = lanes
 		}
 	}
-	if p.mapping.HeadStart && tables > 4 && best < 4 && min(p.mapping.Lanes, busWords/pr.words()) >= 4 {
+	if p.mapping.HeadStart && tables > 4 && best < 4 && most >= 4 {
 		return 4 // a head start is worth a stage only with a full adder tree
 	}
 	return best
@@ -128,7 +131,8 @@ func (p *Part) combine(name string, kind program.OpKind, lanes []*lane) []string
 // turn, so that a deep network needs no more containers than a shallow one.
 func (p *Part) laneFields(pr product, taken vector) func() []string {
 	pool, next := p.pool, 0
-	if pr.apart {
+	// A tournament would tie the shared fields together, and running sums need theirs to start at zero.
+	if pr.tied > 0 || pr.windows != nil {
 		pool += pr.name + "_"
 	}
 	name := func(word int) string { return fmt.Sprint(pool, "lane", next, "_word", word) }

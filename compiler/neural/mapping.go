@@ -25,6 +25,8 @@ type Mapping struct {
 	Stream bool `json:"stream,omitempty"`
 	// Cuts lists the layers that begin another round.
 	Cuts []int `json:"cuts,omitempty"`
+	// Group is how many containers the chip lets operations tie together, or zero for any number.
+	Group int `json:"group,omitempty"`
 	// InputRows is the most entries that one feature's map may take.
 	InputRows int `json:"input_rows"`
 }
@@ -63,7 +65,7 @@ func Mappings(m *model.Model, chip resources.Chip, mostRounds int) (mappings []M
 			return
 		}
 		for _, mapping := range lookupMappings(m) {
-			mapping.Stream, mapping.Cuts, mapping.InputRows = stream, cuts, rows
+			mapping.Stream, mapping.Cuts, mapping.Group, mapping.InputRows = stream, cuts, chip.GroupWriters, rows
 			mappings = append(mappings, mapping)
 		}
 	}
@@ -123,7 +125,7 @@ func evenCuts(depth, mostRounds int) [][]int {
 // Suits reports whether a mapping, perhaps read from a device, is one that Mappings could give for a model.
 func (m Mapping) Suits(other *model.Model) bool {
 	return slices.ContainsFunc(Mappings(other, resources.Chip{}, m.Rounds()), func(usual Mapping) bool {
-		usual.InputRows = m.InputRows
+		usual.Group, usual.InputRows = m.Group, m.InputRows
 		return reflect.DeepEqual(usual, m)
 	})
 }

@@ -25,6 +25,8 @@ type Part struct {
 	tables  []filledTable
 	// pool names the set of fields in which sums are made.
 	pool string
+	// inRound holds for the round whose layers are being declared.
+	inRound []program.Condition
 	// tag, if set, is matched by every table that reads sums from another switch.
 	tag *tagging
 }
@@ -53,6 +55,8 @@ func (p *Part) Declare(b *compiler.Builder) {
 		p.declareStream()
 	case p.mapping.Rounds() > 1:
 		p.declareRounds()
+	case p.mapping.Arithmetic:
+		p.declareVerdicts(p.declareLayers(0, p.net.Depth(), vector{}))
 	default:
 		var sums vector
 		p.ungated(func() { sums = p.declareLayers(0, p.net.Depth(), vector{}) })
@@ -60,14 +64,10 @@ func (p *Part) Declare(b *compiler.Builder) {
 	}
 }
 
-// ungated spares the tables a gateway each: what they compute for a packet that is
-// not classified is never read. A flow's later packets are many, so they do skip it.
+// ungated spares steps a gateway each, and the wait for its conditions: what they
+// compute for a packet that is not classified is never read.
 func (p *Part) ungated(declare func()) {
-	if p.mapping.Arithmetic || p.b.Model.Flow != nil {
-		declare()
-	} else {
-		p.b.Always(declare)
-	}
+	p.b.Always(func() { p.b.When(p.inRound, declare) })
 }
 
 // declareLayers computes the layers from one up to another, given the sums of the layer before.

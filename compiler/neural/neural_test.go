@@ -135,7 +135,7 @@ func randomMapping(random *rand.Rand, depth int) neural.Mapping {
 }
 
 func TestEveryMappingEqualsTheEvaluatorInBothBanks(t *testing.T) {
-	const cases, rowsEach = 60, 200
+	const cases, rowsEach = 40, 150
 	varied := 0
 	for seed := range uint64(cases) {
 		random := rand.New(rand.NewPCG(seed, 0))

@@ -17,8 +17,8 @@ type product struct {
 	sumBits int
 	term    func(neuron, input int, level int32) int32
 	bias    func(neuron int) int32
-	// apart keeps the sums out of the fields that layers share, since a tournament ties its words together.
-	apart bool
+	// tied is how many of the words a tournament compares, and so puts in one group of containers.
+	tied int
 	// windows is set if each packet of a flow brings only some of the inputs.
 	windows *windows
 }
@@ -84,7 +84,7 @@ func productOf(n *model.Network, index int) product {
 	}
 	if index == n.Depth()-1 {
 		r := readoutOf(n)
-		pr.sums, pr.apart = r.sums, r.hasTournament()
+		pr.sums, pr.tied = r.sums, r.tiedWords()
 	}
 	return pr
 }

@@ -13,22 +13,19 @@ import (
 func (p *Part) declareRounds() {
 	b, steps := p.b, &p.b.Program.Steps
 	bounds := slices.Concat([]int{0}, p.mapping.Cuts, []int{p.net.Depth()})
-	last, start := p.mapping.Rounds()-1, len(*steps)
-	round := b.FirstRound().Field.Name
+	last, round := p.mapping.Rounds()-1, b.FirstRound().Field.Name
+	b.Run(program.Action{Name: "next_layers", Ops: []program.Op{set(program.Again, 1)}}, program.IsNot(round, uint32(last)))
+	start := len(*steps)
 	var sums vector
 	for i := range last + 1 {
-		declared, inRound := len(*steps), []program.Condition{program.Is(round, uint32(i))}
-		p.pool = fmt.Sprint("round", i, "_")
-		b.Always(func() {
-			b.When(inRound, func() { sums = p.declareLayers(bounds[i], bounds[i+1], sums) })
-		})
+		declared := len(*steps)
+		p.pool, p.inRound = fmt.Sprint("round", i, "_"), []program.Condition{program.Is(round, uint32(i))}
+		p.ungated(func() { sums = p.declareLayers(bounds[i], bounds[i+1], sums) })
 		if i < last {
 			b.Loop(last+1, sums.words...)
 		} else {
-			b.When(inRound, func() { p.declareVerdicts(sums) })
+			b.When(p.inRound, func() { p.declareVerdicts(sums) })
 		}
 		*steps = slices.Concat((*steps)[:start], (*steps)[declared:], (*steps)[start:declared])
 	}
-	again := program.Action{Name: "next_layers", Ops: []program.Op{set(program.Again, 1)}}
-	b.Run(again, program.IsNot(round, uint32(last)))
 }

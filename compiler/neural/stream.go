@@ -108,7 +108,6 @@ func filterProduct(conv *model.Layer) product {
 // first window and after the last no entry matches, so nothing is added.
 func (p *Part) declareRunningSums(state flow.PerPacket, filtered vector) vector {
 	conv, pr := &p.net.Layers[0], productOf(p.net, 1)
-	pr.apart = true // these fields must start at zero
 	pr.windows = &windows{first: conv.Window() / conv.Stride, count: conv.Positions(len(p.net.Inputs)), inputs: len(conv.Neurons)}
 	sums := p.declareLookup(pr, p.sumSources(conv, filtered, len(conv.Neurons)), filtered)
 	for w, word := range sums.words {

@@ -29,7 +29,15 @@ type head struct{ classes, first int }
 
 func (h head) tournament() bool { return h.classes > mostCompared }
 
-func (r readout) hasTournament() bool { return slices.ContainsFunc(r.heads, head.tournament) }
+// tiedWords is the size of the largest tournament.
+func (r readout) tiedWords() (most int) {
+	for _, h := range r.heads {
+		if h.tournament() {
+			most = max(most, (h.classes+1)/2)
+		}
+	}
+	return most
+}
 
 func readoutOf(n *model.Network) readout {
 	var r readout
@@ -127,25 +135,6 @@ func (p *Part) winner(task int, h head, sums vector) (keys []program.Ref, choice
 		}
 	}
 	return keys, choices
-}
-
-// playOff returns the word whose top half is the largest score. Whole words are
-// compared: no two scores are equal, so what lies below them never matters.
-func (p *Part) playOff(task int, h head, sums vector) string {
-	name := fmt.Sprint("task", task)
-	var players []*lane
-	var lifts []program.Op
-	for class := range h.classes {
-		ref := sums.sum(h.first + class)
-		word := ref.Name
-		if ref.Low == 0 {
-			word = p.b.Field(fmt.Sprint(p.pool, name, "_score", class), wordBits)
-			lifts = append(lifts, program.Do(program.ShiftLeft, word, program.FieldOf(ref.Name), program.Const(uint32(ref.Bits))))
-		}
-		players = append(players, &lane{words: []string{word}})
-	}
-	p.run(p.pool+name+"_lift", lifts)
-	return p.combine(name+"_play", program.Max, players)[0]
 }
 
 // decision is a verdict table: ranks of rows, each rank giving way to the next.

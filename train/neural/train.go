@@ -212,8 +212,11 @@ func (t *trainer) run(ctx context.Context) (*model.Network, *network, error) {
 		return nil, nil, err
 	}
 	for _, narrower := range rounded[1:] {
-		narrower.Inputs = nil
-		rounded[0].Narrower = append(rounded[0].Narrower, narrower)
+		// Pruning may have had nothing to take.
+		if !slices.ContainsFunc(rounded[0].Forms(), func(form *model.Network) bool { return form.Describe() == narrower.Describe() }) {
+			narrower.Inputs = nil
+			rounded[0].Narrower = append(rounded[0].Narrower, narrower)
+		}
 	}
 	return rounded[0], tuned[0], nil
 }
@@ -222,7 +225,8 @@ func (t *trainer) tune(ctx context.Context, f form) (*network, error) {
 	net, plan := t.net.clone(), t.schedule()
 	plan.steps = plan.steps/6 + 1
 	if f.share < 1 {
-		net.prune(t.set, f.share)
+		// Many classes cannot be told apart through very few neurons.
+		net.prune(t.set, f.share, 2*model.ClassBits(slices.Max(t.classes())))
 		if err := descend(ctx, net, t.set, t.goal(), plan, t.random(3)); err != nil {
 			return nil, err
 		}
