@@ -24,16 +24,21 @@ import (
 func Rows(plan *compiler.Plan, rows [][]uint32) []simulator.Input {
 	maker := replay.NewRowPackets(plan.Model, plan.Program, InPort)
 	packets := make([]simulator.Input, len(rows))
-	protocol := slices.IndexFunc(plan.Model.Features, func(f model.Feature) bool { return f.Header == model.Protocol })
 	for i, row := range rows {
-		if protocol >= 0 && !plan.Model.Packets.Other && row[protocol] != packet.ProtocolUDP {
-			row = slices.Clone(row)
-			row[protocol] = packet.Plain(plan.Model.Packets)[packet.Protocol]
-		}
-		packets[i] = maker.Packet(row)
+		packets[i] = maker.Packet(sendable(plan.Model, row))
 		packets[i].Frame, packets[i].Sources = bytes.Clone(packets[i].Frame), nil
 	}
 	return packets
+}
+
+// sendable gives a row a protocol that the model is for.
+func sendable(m *model.Model, row []uint32) []uint32 {
+	protocol := slices.IndexFunc(m.Features, func(f model.Feature) bool { return f.Header == model.Protocol })
+	if protocol >= 0 && !m.Packets.Other && row[protocol] != packet.ProtocolUDP {
+		row = slices.Clone(row)
+		row[protocol] = packet.Plain(m.Packets)[packet.Protocol]
+	}
+	return row
 }
 
 // unreadable lists the captures of link types that Coppice refuses.

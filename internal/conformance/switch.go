@@ -38,6 +38,7 @@ type Switch struct {
 	// Device is connected to Address as the primary. Close it to let an agent in.
 	Device  device.Device
 	Address string
+	API     API
 	Chip    resources.ChipName
 	// Received delivers what leaves any port.
 	Received <-chan Frame
@@ -84,7 +85,7 @@ func (s *Switch) wire(t testing.TB) {
 // BMv2 starts simple_switch_grpc as device 0 with no program. Its CPU port is server.DefaultCPUPort.
 func BMv2(t testing.TB) *Switch {
 	// The kernel drops a tagged frame of under 20 bytes.
-	s := &Switch{Chip: resources.BMv2, Address: "127.0.0.1:" + FreePort(t), window: 16, shortest: 20, longest: 9000}
+	s := &Switch{API: P4Runtime, Chip: resources.BMv2, Address: "127.0.0.1:" + FreePort(t), window: 16, shortest: 20, longest: 9000}
 	s.wire(t)
 	s.thriftPort = FreePort(t)
 	args := []string{"--no-p4", "--thrift-port", s.thriftPort, "--notifications-addr", "ipc://notifications"}
@@ -108,7 +109,7 @@ func (s *Switch) DialP4Runtime(t testing.TB, options p4rt.Options) *p4rt.Client 
 // Eventually tries until there is no error, and fails the test if that takes minutes.
 func Eventually(t testing.TB, try func() error) {
 	t.Helper()
-	deadline := time.Now().Add(5 * patience)
+	deadline := time.Now().Add(20 * patience) // enough to compile for a Tofino
 	for err := try(); err != nil; err = try() {
 		if time.Now().After(deadline) {
 			t.Fatal(err)

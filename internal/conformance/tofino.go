@@ -18,7 +18,7 @@ import (
 	"coppice/transport/p4rt"
 )
 
-// API is a way to reach a Tofino's driver.
+// API is a way to reach a switch.
 type API string
 
 // The APIs.
@@ -38,7 +38,7 @@ const emptyChip = `{
 // Tofino starts the Tofino 1 ASIC model and the driver, with no program. Their TCP ports
 // are fixed, so there is one at a time. Both programs must know their own --install-dir.
 func Tofino(t testing.TB, api API) *Switch {
-	s := &Switch{Chip: resources.Tofino1, Address: "127.0.0.1:50052", window: 8, shortest: 60, longest: 1500}
+	s := &Switch{API: api, Chip: resources.Tofino1, Address: "127.0.0.1:50052", window: 8, shortest: 60, longest: 1500}
 	s.wire(t)
 	var ports []map[string]any
 	for number, name := range s.interfaces {
@@ -49,7 +49,7 @@ func Tofino(t testing.TB, api API) *Switch {
 	Start(t, "tofino-model", "--no-cli", "--logs-disable", "-f", TempFile(t, "ports.json", portMap))
 	Eventually(t, func() error { return listening(8001) })
 
-	args := []string{"--conf-file", TempFile(t, "switchd.conf", []byte(emptyChip)), "--init-mode=cold", "--background", "--server-listen-local-only"}
+	args := []string{"--conf-file", TempFile(t, "switchd.conf", []byte(emptyChip)), "--init-mode=cold", "--background", "--server-listen-local-only", "--skip-p4"}
 	if api == P4Runtime {
 		s.Address = "127.0.0.1:9559"
 		args = append(args, "--p4rt-server", s.Address)

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"slices"
+	"strings"
 
 	"coppice/compiler/program"
 	"coppice/transport/device"
@@ -25,7 +26,7 @@ func (o object) localName() string { return device.LocalName(o.Name) }
 type tableInfo struct {
 	object
 	Size        int
-	Annotations []struct{ Name, Value string }
+	Annotations []struct{ Name string }
 	Key         []fieldInfo
 	ActionSpecs []actionInfo `json:"action_specs"`
 	Data        []struct{ Singleton fieldInfo }
@@ -59,8 +60,8 @@ func parseInfo(text []byte) (*info, error) {
 func (i *info) annotation() string {
 	for _, table := range i.Tables {
 		for _, annotation := range table.Annotations {
-			if annotation.Name == program.P4Annotation {
-				return annotation.Value
+			if strings.HasPrefix(annotation.Name, program.P4Annotation+"(") { // the compiler puts the whole text here
+				return annotation.Name
 			}
 		}
 	}
