@@ -44,11 +44,30 @@ func withFlowsCarried(m *model.Model) *model.Model {
 		return m
 	}
 	carried := *m
-	carried.Flow, carried.Fallback, carried.Features = nil, nil, slices.Clone(m.Features)
+	carried.Flow, carried.Fallback, carried.Features = nil, nil, slices.Clone(m.Features[:flowFeatures(m)])
+	if m.Baseline != nil {
+		carried.Baseline = &model.Baseline{Histograms: m.Baseline.Histograms[:len(carried.Features)]}
+	}
 	for i := range carried.Features {
 		carried.Features[i].Flow = nil
 	}
 	return &carried
+}
+
+// flowFeatures is how many features come before those of the fallback tree alone, which a table of flows lacks.
+func flowFeatures(m *model.Model) int {
+	count := len(m.Features)
+	if m.Fallback == nil {
+		return count
+	}
+	used := make([]bool, count)
+	if m.Tree != nil {
+		used = m.Tree.UsedFeatures(count)
+	}
+	for count > 1 && m.Features[count-1].Header != "" && !used[count-1] {
+		count--
+	}
+	return count
 }
 
 // Packets yields a packet for each packet or row of the input, as it arrives on a

@@ -73,8 +73,9 @@ func (f offlineDriftFlags) runDefault(ctx context.Context, con console, m *model
 		return err
 	}
 	defer func() { con.remark("note", input.Notes...) }()
+	m = input.Model
 	// A software switch has room for the whole model and all its histograms.
-	result, err := search.Run(ctx, search.Request{Model: input.Model, Budget: resources.Budget{Chip: resources.BMv2}})
+	result, err := search.Run(ctx, search.Request{Model: m, Budget: resources.Budget{Chip: resources.BMv2}})
 	if err != nil {
 		return err
 	}

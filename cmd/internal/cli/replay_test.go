@@ -17,6 +17,7 @@ import (
 	"coppice/simulator/server"
 	"coppice/traffic"
 	"coppice/traffic/packet"
+	"coppice/traffic/synthetic"
 	"coppice/transport/device"
 )
 
@@ -98,6 +99,21 @@ func TestReplayOfATable(t *testing.T) {
 		if out != "index,class\n0,'=cmd()\n1,\"a,b\"\n2,'=cmd()\n3,'=cmd()\n" || !strings.Contains(log, "past the parser") {
 			t.Errorf("got %q and %q", out, log)
 		}
+	}
+}
+
+func TestFlowModelTakesATableOfItsFlows(t *testing.T) {
+	b := newBench(t)
+	captures, path := filepath.Join(b.dir, "captures"), filepath.Join(b.dir, "model.json")
+	b.must(synthetic.Generate(synthetic.Options{Seed: 1, Packets: 10_000}).WriteFolders(captures))
+	b.exits(0, "train", "tree", captures, "--label", "folder", "--packets", "3", "-o", path)
+	flows, _ := b.exits(0, "features", captures, "--label", "folder", "--packets", "3")
+	table := b.file("flows.csv", flows)
+	if out, _ := b.exits(0, "replay", path, table); strings.Count(out, "\n") != strings.Count(flows, "\n") || strings.Contains(out, ",\n") {
+		t.Errorf("got %.300q", out)
+	}
+	if windows, _ := b.windows(path, table, "--window", "100000"); len(windows) != 1 || windows[0].FromBaseline > 1e-9 {
+		t.Errorf("the training rows differ from their baseline: %+v", windows)
 	}
 }
 
