@@ -9,6 +9,7 @@ build: agent
 
 install: build
 	install -D -t $(DESTDIR)$(PREFIX)/bin bin/coppice bin/coppice-agent
+	bin/coppice completion bash | install -D -m 644 /dev/stdin $(DESTDIR)$(PREFIX)/share/bash-completion/completions/coppice
 
 test:
 	go test -race ./...

@@ -11,6 +11,7 @@ import (
 	"syscall"
 
 	"github.com/alecthomas/kong"
+	"github.com/willabides/kongplete"
 )
 
 // Exit codes.
@@ -34,6 +35,9 @@ type commands struct {
 	DataCommands      `embed:"" group:"Make and judge models"`
 	SimulatorCommands `embed:"" group:"Run traffic"`
 	FleetCommands     `embed:"" group:"Run a fleet"`
+
+	Generate   generateCommand   `cmd:"" group:"Get started" help:"Make up labelled captures to practise on."`
+	Completion completionCommand `cmd:"" group:"Get started" help:"Print what a shell needs to complete commands and flags."`
 }
 
 // Main runs a command line and returns its exit code.
@@ -51,6 +55,9 @@ func Main(args []string, stdin io.Reader, stdout, stderr io.Writer) int {
 		kong.BindTo(ctx, (*context.Context)(nil)),
 		kong.Bind(console{in: stdin, out: stdout, log: stderr}),
 	)
+	if kongplete.Complete(parser); helped {
+		return 0
+	}
 	command, err := parser.Parse(args)
 	if helped {
 		return 0

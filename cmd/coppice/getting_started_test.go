@@ -1,0 +1,50 @@
+package main
+
+import (
+	"context"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"coppice/internal/programs"
+)
+
+func TestGettingStartedRunsAsWritten(t *testing.T) {
+	page, err := os.ReadFile("../../docs/getting-started.md")
+	if err != nil {
+		t.Fatal(err)
+	}
+	script := "set -ex\n"
+	for _, block := range regexp.MustCompile("(?s)```sh\n(.*?)```").FindAllSubmatch(page, -1) {
+		script += string(block[1])
+	}
+	// The usual ports may have a developer's own servers behind them.
+	script = strings.NewReplacer("4222", programs.FreePort(t), "9559", programs.FreePort(t)).Replace(script)
+	bin, home := programs.Build(t, "github.com/nats-io/nats-server/v2"), t.TempDir()
+	log, err := os.Create(filepath.Join(home, "log"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer log.Close()
+
+	ctx, cancel := context.WithTimeout(t.Context(), 5*time.Minute)
+	defer cancel()
+	shell := exec.CommandContext(ctx, "bash", "-c", `trap 'kill $(jobs -p); wait' EXIT`+"\n"+script)
+	shell.Dir, shell.Stdout, shell.Stderr = home, log, log
+	shell.Env = []string{"HOME=" + home, "PATH=" + bin + ":" + os.Getenv("PATH")}
+	shell.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
+	shell.Cancel = func() error { return syscall.Kill(-shell.Process.Pid, syscall.SIGKILL) }
+	err = shell.Run()
+	output, _ := os.ReadFile(log.Name())
+	if t.Log(string(output)); err != nil {
+		t.Fatal(err)
+	}
+	if classes, _ := os.ReadFile(filepath.Join(home, "classes.csv")); !strings.Contains(string(classes), ",attack\n") {
+		t.Errorf("replay found no attack: %.200s", classes)
+	}
+}

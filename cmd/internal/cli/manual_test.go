@@ -1,0 +1,74 @@
+package cli
+
+import (
+	"bytes"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/alecthomas/kong"
+)
+
+var (
+	commandLine = regexp.MustCompile(`(?m)^\s*(?:sudo )?coppice ((?:.*\\\n)*.*)$`)
+	shellWord   = regexp.MustCompile(`(?:'[^']*'|"[^"]*"|[^\s'"\\])+`)
+	fencedBlock = regexp.MustCompile("(?s)```.*?```")
+)
+
+// checkCommandLines parses each coppice command in a text, and returns how many there are.
+func checkCommandLines(t *testing.T, where, text string) (count int) {
+	for _, line := range commandLine.FindAllStringSubmatch(text, -1) {
+		var args []string
+		for _, word := range shellWord.FindAllString(line[1], -1) {
+			if strings.ContainsAny(word[:1], "#|>&;") {
+				break
+			}
+			args = append(args, strings.NewReplacer(`"`, "", "'", "").Replace(word))
+		}
+		if _, err := kong.Must(&commands{}).Parse(args); err != nil && !strings.Contains(err.Error(), "no such file") {
+			t.Errorf("%s: coppice %s: %v", where, line[1], err)
+		}
+		count++
+	}
+	return count
+}
+
+func TestEveryCommandHasAnExampleThatParses(t *testing.T) {
+	for _, command := range kong.Must(&commands{}).Model.Leaves(true) {
+		if _, examples, _ := strings.Cut(command.Detail, "Example"); checkCommandLines(t, command.Path(), examples) == 0 {
+			t.Errorf("%s has no example", command.Path())
+		}
+	}
+}
+
+func TestManualsCommandsParseAndItsLinksLead(t *testing.T) {
+	pages, _ := filepath.Glob("../../../docs/*.md")
+	count := 0
+	for _, page := range append(pages, "../../../README.md") {
+		text, err := os.ReadFile(page)
+		if err != nil {
+			t.Fatal(err)
+		}
+		count += checkCommandLines(t, page, strings.Join(fencedBlock.FindAllString(string(text), -1), "\n"))
+		for _, link := range regexp.MustCompile(`\]\(([^):#]+)[)#]`).FindAllStringSubmatch(string(text), -1) {
+			if _, err := os.Stat(filepath.Join(filepath.Dir(page), link[1])); err != nil {
+				t.Errorf("%s: %v", page, err)
+			}
+		}
+	}
+	if count == 0 {
+		t.Error("the manual has no commands")
+	}
+}
+
+func TestShellCompletion(t *testing.T) {
+	for line, want := range map[string]string{"coppice rollb": "rollback\n", "coppice plan m.json --chip bm": "bmv2\n"} {
+		t.Setenv("COMP_LINE", line)
+		var out bytes.Buffer
+		if code := Main([]string{"coppice"}, nil, &out, &out); code != 0 || out.String() != want {
+			t.Errorf("%q completes to %q, exit %d; want %q", line, &out, code, want)
+		}
+	}
+}
