@@ -37,8 +37,9 @@ type adaptation struct {
 	reloaded bool
 	writes   int
 	forgone  *forgone
-	// rejected is why the best program could not be built.
+	// rejected is why the best program could not be built; unusable has the hashes of those that could not.
 	rejected error
+	unusable []string
 }
 
 // adapt fails with a Problem if the work or the budget cannot be met.
@@ -78,8 +79,9 @@ func (ad *adaptation) look(ctx context.Context) error {
 		}
 	}
 	if ad.running != nil && ad.running.hash != ad.hash {
-		ad.running = nil
+		ad.running, ad.status.Tables = nil, nil
 		ad.monitor.Reloaded()
+		ad.note(aboutRunning)
 	}
 	return nil
 }
@@ -139,6 +141,7 @@ func (ad *adaptation) withdraw(ctx context.Context) error {
 		}
 		pipeline, err := ad.pipeline(ctx, last)
 		if err == nil {
+			ctx = context.WithoutCancel(ctx)
 			err = ad.load(ctx, pipeline)
 		}
 		if err != nil {
@@ -193,6 +196,8 @@ func (ad *adaptation) reload(ctx context.Context, next *offer) error {
 	if _, err := plan.Entries(0, ad.work.settings); err != nil {
 		return failure(fleet.BadSettings, "mend the settings and send the model again", "%v", err)
 	}
+	// An agent that is told to stop must not leave the device empty. Each call has its own time limit.
+	ctx = context.WithoutCancel(ctx)
 	if err := ad.load(ctx, next.pipeline); err != nil {
 		return err
 	}

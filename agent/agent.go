@@ -11,6 +11,7 @@ import (
 	"net"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"coppice/agent/builds"
 	"coppice/agent/drift"
@@ -54,6 +55,7 @@ type Agent struct {
 	// running is what the device classifies with, or nil.
 	running  *installed
 	sampling *task
+	sampled  time.Time
 
 	status    fleet.Status
 	problems  [topics][]fleet.Problem

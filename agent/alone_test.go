@@ -28,14 +28,22 @@ func TestANewModelGoesInAsEntriesAndCountsStayTrue(t *testing.T) {
 		t.Errorf("got %+v with %+v", status, status.Running)
 	}
 	counts := r.expectAnswers(first)
+	r.setBudget(budgetText(6, 50))
+	r.awaitBudget(6, 50)
+	r.setBudget("stages = 6")
+	r.awaitBudget(6, 0)
+	for class, count := range r.expectAnswers(first) {
+		counts[class] += count
+	}
+	counted := func(s fleet.Status) bool { return maps.Equal(s.Packets, counts) }
+	r.await(fmt.Sprint("the counts ", counts), counted)
+
 	r.setModel(second.file)
 	if status := r.awaitModel(second); status.Running.Method != "entries" || status.Reloads != 1 {
 		t.Errorf("got %q after %d reloads", status.Running.Method, status.Reloads)
 	}
-	for class, count := range r.expectAnswers(second) {
-		counts[class] += count
-	}
-	r.await(fmt.Sprint("the counts ", counts), func(s fleet.Status) bool { return maps.Equal(s.Packets, counts) })
+	counts = r.expectAnswers(second)
+	r.await(fmt.Sprint("the new model's counts ", counts), counted)
 }
 
 func TestTheBudgetIsFollowedAndAWaveringOneCausesNoReload(t *testing.T) {

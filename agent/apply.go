@@ -89,7 +89,7 @@ func (ad *adaptation) record(report install.Report) {
 		status.Step = &report.Step.Summary
 	}
 	status.Assignment, status.Model = assignment.Generation, assignment.Model.Digest
-	status.ModelName, status.Plan = cmp.Or(assignment.ModelName, ad.work.model.Name), plan.Summary
+	status.ModelName, status.Plan = cmp.Or(assignment.ModelName, ad.work.model.Name, fleet.ShortDigest(status.Model)), plan.Summary
 	status.Enforcing = len(ad.work.settings.Policies) > 0 && plan.Enforces(ad.work.settings)
 	if status.ReloadGain = 0; ad.forgone != nil {
 		status.ReloadGain = ad.forgone.gain

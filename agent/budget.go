@@ -95,7 +95,10 @@ func (a *Agent) budget(ctx context.Context, w *work) (resources.Budget, error) {
 	if w != nil {
 		readings = append(readings, probe.Limit("assignment", chip, w.assignment.Limits))
 	}
-	budget, sources := probe.Combine(append(readings, probe.Limit("fleet limits", chip, a.store.Desired.Limits.Budget))...)
+	if a.link != nil {
+		readings = append(readings, probe.Limit("fleet limits", chip, a.store.Desired.Limits.Budget))
+	}
+	budget, sources := probe.Combine(readings...)
 	if budget.Rounds = max(budget.Rounds, 1); budget.Rounds > templates.MostRounds(a.host.hooks) {
 		budget.Rounds, sources["rounds"] = templates.MostRounds(a.host.hooks), "host program's hooks"
 	}

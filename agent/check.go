@@ -16,6 +16,7 @@ import (
 	"coppice/model"
 	"coppice/resources"
 	"coppice/resources/probe"
+	"coppice/transport/bfrt"
 	"coppice/transport/device"
 	"coppice/transport/fleet"
 )
@@ -102,7 +103,11 @@ func (c *checker) state(context.Context) (_ string, err error) {
 func (c *checker) device(ctx context.Context) (string, error) {
 	ctx, cancel := context.WithTimeout(ctx, checkDeviceTime)
 	defer cancel()
-	dev, err := c.config.dialDevice(c.options.Dialer)
+	visitor := c.config
+	if c.running { // a guest claims nothing that the running agent holds
+		visitor.Host.Guest, visitor.Device.ClientID = true, cmp.Or(visitor.Device.ClientID, bfrt.DefaultClientID)+1
+	}
+	dev, err := visitor.dialDevice(c.options.Dialer)
 	if err != nil {
 		return "", advise(err, "mend the [device] settings")
 	}

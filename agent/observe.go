@@ -6,11 +6,16 @@ import (
 	"time"
 
 	"coppice/agent/drift"
+	"coppice/model"
 	"coppice/transport/fleet"
 )
 
-// lastReportTime bounds what a stopping agent spends on its open window.
-const lastReportTime = 2 * time.Second
+const (
+	// lastReportTime bounds what a stopping agent spends on its open window.
+	lastReportTime = 2 * time.Second
+	// unknownSampleGap limits how often a novelty model's unknown flows are sampled with no alarm.
+	unknownSampleGap = 10 * time.Minute
+)
 
 // observe reads the counters and reports the windows that end. It returns false
 // if the device does not answer, or no longer holds what was installed.
@@ -26,10 +31,17 @@ func (a *Agent) observe(ctx context.Context, now time.Time) bool {
 		a.reportWindow(window)
 		if window.Drift {
 			a.log.Warn("the traffic has drifted", "features", window.Moved, "distance", window.Distance)
-			a.sample(ctx, window)
+			a.sample(ctx, window, "")
+		} else if a.seesUnknown(window) && now.Sub(a.sampled) > unknownSampleGap {
+			a.sample(ctx, window, model.UnknownClass)
 		}
 	}
 	return true
+}
+
+func (a *Agent) seesUnknown(window drift.Window) bool {
+	network := a.running.plan.Model.Network
+	return network != nil && network.Novelty != nil && window.Classes[model.UnknownClass] > 0
 }
 
 // collect takes what the counters hold before their meaning changes.
@@ -49,14 +61,16 @@ func (a *Agent) reportWindow(window drift.Window) {
 	a.reports.add(kind, a.running.status.Model, window)
 }
 
-// sample collects feature rows in the background, until it has enough or the next adaptation begins.
-func (a *Agent) sample(ctx context.Context, alarm drift.Window) {
+// sample collects feature rows, of one class or of all, in the background,
+// until it has enough or the next adaptation begins.
+func (a *Agent) sample(ctx context.Context, alarm drift.Window, class string) {
 	if a.config.Drift.SampleRows == 0 || a.link == nil {
 		return
 	}
 	a.sampling.stop()
 	running := a.running
-	limits := drift.Sampling{Rows: a.config.Drift.SampleRows, FlowKeys: running.work.assignment.SampleFlowKeys}
+	a.sampled = time.Now()
+	limits := drift.Sampling{Rows: a.config.Drift.SampleRows, FlowKeys: running.work.assignment.SampleFlowKeys, Class: class}
 	a.sampling = a.start(ctx, func(ctx context.Context) {
 		samples, err := drift.CollectSamples(ctx, a.device, running.plan, alarm, limits)
 		if len(samples.Rows) > 0 {

@@ -34,11 +34,15 @@ type forgone struct {
 // may be nil. It returns none if the present shape is good enough; an error says what
 // is in the way. With builds.ErrPending it may return one to make do with.
 func (ad *adaptation) reloadFor(ctx context.Context, held *compiler.Plan) (*offer, error) {
+	if held != nil && ad.holdsAll(held) {
+		return nil, nil
+	}
 	if settled := ad.rulesSince.Add(ad.config.Reload.Settle); held != nil && ad.shortOfRulesOnly(held) && time.Now().Before(settled) {
 		ad.lookAgainAt(settled)
 		return nil, nil
 	}
-	for ready := ad.bestReady(ctx); ; {
+	for {
+		ready := ad.bestReady(ctx)
 		best, err := ad.bestOffer(ctx, ready)
 		switch {
 		case best == nil:
@@ -60,9 +64,7 @@ func (ad *adaptation) reloadFor(ctx context.Context, held *compiler.Plan) (*offe
 		}
 		// The next turn passes this program by.
 		ad.log.Warn("cannot build a program", "error", err)
-		if ad.rejected = cmp.Or(ad.rejected, err); best == ready {
-			ready = nil
-		}
+		ad.rejected, ad.unusable = cmp.Or(ad.rejected, err), append(ad.unusable, best.plan.Program.Hash())
 	}
 }
 
@@ -105,7 +107,7 @@ func (ad *adaptation) bestBuildable(ctx context.Context) (*compiler.Plan, error)
 	}
 	for plan := range result.Plans(bundle.MostRejections) {
 		rejection := ad.builds.Failure(plan.Program)
-		if rejection == nil {
+		if rejection == nil && !slices.Contains(ad.unusable, plan.Program.Hash()) {
 			return plan, nil
 		}
 		ad.rejected = cmp.Or(ad.rejected, rejection)
@@ -129,7 +131,7 @@ func (ad *adaptation) bestReady(ctx context.Context) (best *offer) {
 		}
 	}
 	for _, shape := range shapes {
-		if shape == nil || isGuest(shape) != ad.config.Host.guest() || shape.Hash() == ad.hash {
+		if shape == nil || isGuest(shape) != ad.config.Host.guest() || shape.Hash() == ad.hash || slices.Contains(ad.unusable, shape.Hash()) {
 			continue
 		}
 		if plan, err := ad.within(ctx, shape, ad.budget, nil); err == nil && (best == nil || ad.gain(best.plan, plan) > 0) {
@@ -201,6 +203,12 @@ func (ad *adaptation) worthReloading(held, next *compiler.Plan) bool {
 
 func (ad *adaptation) wrongHost() bool {
 	return !ad.foreign && isGuest(ad.present) != ad.config.Host.guest()
+}
+
+// holdsAll reports whether a plan has every split of a tree that changes an answer, so that no other shape need be searched.
+func (ad *adaptation) holdsAll(held *compiler.Plan) bool {
+	m := ad.work.model
+	return m.Tree != nil && m.Fallback == nil && !ad.work.assignment.Paper && !ad.wrongHost() && held.Leaves >= m.Tree.SoftPrune().Leaves()
 }
 
 // shortOfRulesOnly reports whether the rule budget, and not the shape, holds a plan back.

@@ -1,6 +1,7 @@
 package agent_test
 
 import (
+	"context"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -214,6 +215,35 @@ func TestAGuestKeepsToItsHostsHooksAndDoesNotReload(t *testing.T) {
 	if status = r.awaitProblem(fleet.ReloadNeeded); status.Reloads != 1 {
 		t.Errorf("%d reloads", status.Reloads)
 	}
+}
+
+// stopsOnLoad ends the agent in the middle of a reload.
+type stopsOnLoad struct {
+	device.Device
+	stop func()
+}
+
+func (d stopsOnLoad) Load(ctx context.Context, pipeline device.Pipeline) error {
+	d.stop()
+	return d.Device.Load(ctx, pipeline)
+}
+
+func (d stopsOnLoad) Write(ctx context.Context, writes []device.Write) error {
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	return d.Device.Write(ctx, writes)
+}
+
+func TestAnAgentThatIsStoppedFinishesItsReload(t *testing.T) {
+	t.Parallel()
+	m := grow(t, 1, 50)
+	r := alone(t, m, "stages = 6")
+	ctx, stop := context.WithCancel(t.Context())
+	a, err := agent.New(r.config, agent.Options{Device: stopsOnLoad{r.device.Switch(), stop}})
+	must(t, err)
+	must(t, a.Run(ctx))
+	r.expectAnswers(m)
 }
 
 func TestAPrimaryIsNotOutbid(t *testing.T) {
