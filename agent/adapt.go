@@ -34,6 +34,9 @@ type adaptation struct {
 	foreign  bool
 	capacity map[string]int
 
+	// unbeatable is a plan that no other shape could better.
+	unbeatable *compiler.Plan
+
 	reloaded bool
 	writes   int
 	forgone  *forgone
@@ -176,6 +179,9 @@ func (ad *adaptation) within(ctx context.Context, shape *program.Program, budget
 	result, err := search.Run(ctx, request)
 	if err != nil {
 		return nil, noFit(err)
+	}
+	if result.Unbeatable {
+		ad.unbeatable = result.Best
 	}
 	return result.Best, nil
 }

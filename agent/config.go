@@ -153,10 +153,8 @@ func (c Config) Validate() error {
 		within("compiler.cache_mb", c.Compiler.CacheMB, 1, mostMB),
 		within("reports.spool_mb", c.Reports.SpoolMB, 1, mostMB),
 		within("model.quality_floor", c.Model.QualityFloor, 0, 1),
-		within("drift.false_alarm_rate", c.Drift.FalseAlarmRate, 0, 1),
-		within("drift.min_change", c.Drift.MinChange, 0, 1),
+		about("drift", c.Drift.Check()),
 		within("drift.sample_rows", c.Drift.SampleRows, 0, 1<<20),
-		within("drift.min_count", c.Drift.MinCount, 0, 1<<30),
 	)
 }
 

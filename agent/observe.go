@@ -10,12 +10,8 @@ import (
 	"coppice/transport/fleet"
 )
 
-const (
-	// lastReportTime bounds what a stopping agent spends on its open window.
-	lastReportTime = 2 * time.Second
-	// unknownSampleGap limits how often a novelty model's unknown flows are sampled with no alarm.
-	unknownSampleGap = 10 * time.Minute
-)
+// lastReportTime bounds what a stopping agent spends on its open window.
+const lastReportTime = 2 * time.Second
 
 // observe reads the counters and reports the windows that end. It returns false
 // if the device does not answer, or no longer holds what was installed.
@@ -32,16 +28,11 @@ func (a *Agent) observe(ctx context.Context, now time.Time) bool {
 		if window.Drift {
 			a.log.Warn("the traffic has drifted", "features", window.Moved, "distance", window.Distance)
 			a.sample(ctx, window, "")
-		} else if a.seesUnknown(window) && now.Sub(a.sampled) > unknownSampleGap {
+		} else if window.HasUnknown(a.running.plan.Model) && now.Sub(a.sampled) > drift.UnknownSampleGap {
 			a.sample(ctx, window, model.UnknownClass)
 		}
 	}
 	return true
-}
-
-func (a *Agent) seesUnknown(window drift.Window) bool {
-	network := a.running.plan.Model.Network
-	return network != nil && network.Novelty != nil && window.Classes[model.UnknownClass] > 0
 }
 
 // collect takes what the counters hold before their meaning changes.

@@ -34,11 +34,7 @@ type forgone struct {
 // may be nil. It returns none if the present shape is good enough; an error says what
 // is in the way. With builds.ErrPending it may return one to make do with.
 func (ad *adaptation) reloadFor(ctx context.Context, held *compiler.Plan) (*offer, error) {
-	if held != nil && ad.holdsAll(held) {
-		return nil, nil
-	}
-	if settled := ad.rulesSince.Add(ad.config.Reload.Settle); held != nil && ad.shortOfRulesOnly(held) && time.Now().Before(settled) {
-		ad.lookAgainAt(settled)
+	if held != nil && !ad.wrongHost() && (ad.unbeatable == held || ad.awaitsSettling(ctx, held)) {
 		return nil, nil
 	}
 	for {
@@ -205,17 +201,22 @@ func (ad *adaptation) wrongHost() bool {
 	return !ad.foreign && isGuest(ad.present) != ad.config.Host.guest()
 }
 
-// holdsAll reports whether a plan has every split of a tree that changes an answer, so that no other shape need be searched.
-func (ad *adaptation) holdsAll(held *compiler.Plan) bool {
-	m := ad.work.model
-	return m.Tree != nil && m.Fallback == nil && !ad.work.assignment.Paper && !ad.wrongHost() && held.Leaves >= m.Tree.SoftPrune().Leaves()
-}
-
-// shortOfRulesOnly reports whether the rule budget, and not the shape, holds a plan back.
-func (ad *adaptation) shortOfRulesOnly(held *compiler.Plan) bool {
-	settings, rules := ad.work.settings, ad.budget.Rules
+// awaitsSettling reports whether a plan is held back by a rule budget that may yet pass, rather than by its shape.
+func (ad *adaptation) awaitsSettling(ctx context.Context, held *compiler.Plan) bool {
+	settings, rules, settled := ad.work.settings, ad.budget.Rules, ad.rulesSince.Add(ad.config.Reload.Settle)
 	underFloor := len(settings.Policies) > 0 && !held.Enforces(settings)
-	return rules > 0 && held.Summary.Entries >= rules*9/10 && !underFloor && !ad.wrongHost() && !ad.work.assignment.Paper
+	if rules == 0 || underFloor || ad.work.assignment.Paper || time.Now().After(settled) {
+		return false
+	}
+	if held.Summary.Entries < rules*9/10 {
+		unlimited := ad.budget
+		unlimited.Rules = 0
+		if plan, err := ad.within(ctx, ad.present, unlimited, ad.capacity); err != nil || plan.Summary.Entries <= rules {
+			return false
+		}
+	}
+	ad.lookAgainAt(settled)
+	return true
 }
 
 var foreignProgram = failure(fleet.ForeignProgram, "load a program that holds the classifier, or set reload.replace_foreign",
