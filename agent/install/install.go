@@ -55,7 +55,13 @@ type Report struct {
 // Apply brings the device, which must run plan.Program, to the plan. A program without a
 // selector is changed in place. An error that is a *FullError leaves the running plan as it is.
 func (in *Installer) Apply(ctx context.Context, plan *compiler.Plan, settings compiler.Settings) (Report, error) {
-	return in.apply(ctx, plan, func(p *compiler.Plan, bank int) (program.Entries, error) { return p.Entries(bank, settings) })
+	return in.apply(ctx, plan, func(p *compiler.Plan, bank int) (program.Entries, error) {
+		entries, err := p.Entries(bank, settings)
+		if err != nil {
+			return nil, err
+		}
+		return device.AsHeld(ctx, in.Device, entries)
+	})
 }
 
 type entrySource func(plan *compiler.Plan, bank int) (program.Entries, error)

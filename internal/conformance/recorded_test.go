@@ -5,6 +5,7 @@ package conformance
 import (
 	"encoding/json"
 	"flag"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -63,50 +64,50 @@ func recordSession(t *testing.T, sw *Switch, name string) {
 
 // trimmed leaves out of BF Runtime's account of its program all that a client does not read.
 func trimmed(t *testing.T, method string, response []byte) []byte {
-	if method != "/bfrt_proto.BfRuntime/GetForwardingPipelineConfig" {
+	answer := new(bfrtpb.GetForwardingPipelineConfigResponse)
+	if method != "/bfrt_proto.BfRuntime/GetForwardingPipelineConfig" || proto.Unmarshal(response, answer) != nil {
 		return response
 	}
-	var fixed, own struct {
-		Tables []map[string]any `json:"tables"`
-	}
-	var brief struct {
-		Tables []struct {
-			ID   uint32 `json:"id"`
-			Name string `json:"name"`
-			Data []struct {
-				Singleton struct {
-					ID   uint32 `json:"id"`
-					Name string `json:"name"`
-				} `json:"singleton"`
-			} `json:"data"`
-		} `json:"tables"`
-	}
-	answer := new(bfrtpb.GetForwardingPipelineConfigResponse)
-	recode := func(text *[]byte, into any, edit func()) {
-		err := json.Unmarshal(*text, into)
-		if edit(); err == nil {
-			*text, err = json.Marshal(into)
+	profile := answer.Config[0].Profiles[0]
+	profile.Binary = nil
+	for _, text := range []*[]byte{&answer.Config[0].BfruntimeInfo, &profile.Context, &answer.NonP4Config.BfruntimeInfo} {
+		var file struct {
+			Tables []map[string]any `json:"tables"`
+		}
+		err := json.Unmarshal(*text, &file)
+		file.Tables = slices.DeleteFunc(file.Tables, func(table map[string]any) bool { return !readTables.MatchString(table["name"].(string)) })
+		for _, table := range file.Tables {
+			prune(table)
+		}
+		if err == nil {
+			*text, err = json.Marshal(file)
 		}
 		if err != nil {
 			t.Error(err)
 		}
 	}
-	if err := proto.Unmarshal(response, answer); err != nil {
-		t.Error(err)
-		return response
-	}
-	keep := func(tables *[]map[string]any, parts ...string) func() {
-		return func() {
-			*tables = slices.DeleteFunc(*tables, func(table map[string]any) bool {
-				name := table["name"].(string) + "."
-				return !slices.ContainsFunc(parts, func(part string) bool { return strings.Contains(name, part) })
-			})
+	response, _ = proto.Marshal(answer) // it was decoded a moment ago
+	return response
+}
+
+var (
+	readTables  = regexp.MustCompile(`coppice_|^\$PORT$|device_configuration$`)
+	readMembers = strings.Fields(`id name size annotations key match_type type width action_specs data singleton
+		actions handle indirect_resources parameter_name action_data_table_refs match_attributes stage_tables pack_format
+		action_handle entries fields field_name action_format immediate_fields param_name ternary_indirection_stage_table`)
+)
+
+func prune(value any) {
+	switch value := value.(type) {
+	case []any:
+		for _, element := range value {
+			prune(element)
+		}
+	case map[string]any:
+		for name, member := range value {
+			if prune(member); !slices.Contains(readMembers, name) {
+				delete(value, name)
+			}
 		}
 	}
-	answer.Config[0].Profiles = nil
-	recode(&answer.Config[0].BfruntimeInfo, &own, keep(&own.Tables, "coppice_"))
-	recode(&answer.NonP4Config.BfruntimeInfo, &fixed, keep(&fixed.Tables, "$PORT.", ".device_configuration."))
-	recode(&answer.NonP4Config.BfruntimeInfo, &brief, func() {})
-	response, _ = proto.Marshal(answer)
-	return response
 }

@@ -55,6 +55,7 @@ var _ interface {
 	device.DigestSource
 	device.UsageReporter
 	device.Inspector
+	device.Trimmer
 } = (*Client)(nil)
 
 // Dial returns at once. The client connects in the background, and again whenever the connection breaks.

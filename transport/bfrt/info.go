@@ -35,6 +35,8 @@ type tableInfo struct {
 type actionInfo struct {
 	object
 	Data []fieldInfo
+	// unused lists the parameters that the compiler found no reader for.
+	unused []int
 }
 
 type learnInfo struct {

@@ -95,6 +95,19 @@ func withDriver(t *testing.T, test func(t *testing.T, d *driver, dial func() *Cl
 	})
 }
 
+// unplaced is a context.json in which the one parameter has no place.
+const unplaced = `{"tables": [{"name": "Ingress.coppice_table_hosts", "actions": [{"name": "Ingress.do_mark", "handle": 1}]}]}`
+
+func TestTrimZeroesWhatTheDriverDrops(t *testing.T) {
+	withDriver(t, func(t *testing.T, _ *driver, dial func() *Client) {
+		client, entries := dial(), program.Entries{{{Match: []program.Match{{Value: 3}}, Args: []uint32{4}}}}
+		devicetest.Must(t, client.Load(t.Context(), pipeline(t, 8)))
+		if held, err := client.Trim(t.Context(), entries); err != nil || held[0][0].Args[0] != 0 || entries[0][0].Args[0] != 4 {
+			t.Errorf("%v became %v, %v", entries, held, err)
+		}
+	})
+}
+
 // pipeline is a program of one table, as the compiler would describe it.
 func pipeline(t *testing.T, size int) device.Pipeline {
 	p := devicetest.Program(size)
@@ -107,7 +120,7 @@ func pipeline(t *testing.T, size int) device.Pipeline {
 	info := `{"tables": [{"id": 7, "name": "fabric.Ingress.coppice_table_hosts", "annotations": [{"name": ` + string(quoted) + `}],
 		"key": [{"id": 1, "match_type": "Exact", "type": {"width": 32}}],
 		"action_specs": [{"id": 8, "name": "Ingress.do_mark", "data": [{"id": 1, "name": "value", "type": {"width": 32}}]}]}]}`
-	return device.Pipeline{Program: p, Files: map[string][]byte{"tofino.bin": {1}, "context.json": {2}, "bfrt.json": []byte(info)}}
+	return device.Pipeline{Program: p, Files: map[string][]byte{"tofino.bin": {1}, "context.json": []byte(unplaced), "bfrt.json": []byte(info)}}
 }
 
 func TestLoadKeepsTheNameAndThePorts(t *testing.T) {

@@ -44,22 +44,27 @@ func (c *Client) fetch(ctx context.Context) (description, error) {
 		return description{}, device.ErrNoProgram
 	}
 	for _, config := range configs {
-		if found, err := describe(config.P4Name, config.BfruntimeInfo); err != nil || found.Annotation != "" {
+		if found, err := describe(config); err != nil || found.Annotation != "" {
 			return found, err
 		}
 	}
 	return description{}, device.ErrForeignProgram
 }
 
-func describe(p4Name string, text []byte) (description, error) {
-	declared, err := parseInfo(text)
+func describe(config *bfrtpb.ForwardingPipelineConfig) (description, error) {
+	declared, err := parseInfo(config.BfruntimeInfo)
 	if err != nil {
 		return description{}, err
 	}
-	return description{
-		Annotation: declared.annotation(),
-		Bind:       func(p *program.Program) (*schema, error) { return bind(p, p4Name, declared) },
-	}, nil
+	return description{Annotation: declared.annotation(), Bind: func(p *program.Program) (*schema, error) {
+		bound, err := bind(p, config.P4Name, declared)
+		for _, profile := range config.Profiles {
+			if err == nil && len(profile.Context) > 0 { // the driver sends none if the file is gone
+				err = bound.noteUnused(profile.Context)
+			}
+		}
+		return bound, err
+	}}, nil
 }
 
 // Load implements device.Device, by fast reconfiguration of all pipes. The program keeps
@@ -70,7 +75,7 @@ func (c *Client) Load(ctx context.Context, pipeline device.Pipeline) error {
 	if err != nil {
 		return err
 	}
-	compiled, err := describe(config.P4Name, config.BfruntimeInfo)
+	compiled, err := describe(config)
 	if err != nil {
 		return err
 	}

@@ -1,6 +1,10 @@
 package device
 
-import "context"
+import (
+	"context"
+
+	"coppice/compiler/program"
+)
 
 // Watcher is a Device that notices when it may have changed behind the caller's back.
 type Watcher interface {
@@ -56,4 +60,18 @@ type Hardware struct {
 type Inspector interface {
 	Hardware(ctx context.Context) (Hardware, error)
 	Ports(ctx context.Context) ([]Port, error)
+}
+
+// Trimmer is a Device that holds zero for each argument that nothing in its compiled program reads.
+type Trimmer interface {
+	// Trim returns a copy of the program's entries as the device would read them back.
+	Trim(ctx context.Context, entries program.Entries) (program.Entries, error)
+}
+
+// AsHeld returns entries as a device would read them back.
+func AsHeld(ctx context.Context, d Device, entries program.Entries) (program.Entries, error) {
+	if trimmer, trims := d.(Trimmer); trims {
+		return trimmer.Trim(ctx, entries)
+	}
+	return entries, nil
 }

@@ -25,8 +25,8 @@ func Contract(t *testing.T, d device.Device, size int) {
 	Must(t, d.Write(ctx, writes))
 	Holds(t, d, writes)
 
-	writes[1].Entry.Args = []uint32{0xffffffff}
-	Must(t, d.Write(ctx, As(device.Modify, writes[1:2])))
+	writes[1].Entry.Args, writes[2].Entry.Args = []uint32{0xffffffff}, []uint32{0xffff, 7}
+	Must(t, d.Write(ctx, As(device.Modify, writes[1:3])))
 	Holds(t, d, writes)
 	only, err := d.Read(ctx, Hosts)
 	if Must(t, err); len(only[Hosts]) != 18 || only.Len() != 18 {

@@ -25,7 +25,7 @@ const (
 )
 
 // Program has every kind of key, a table without keys, a counter and a digest.
-// Rules and Hosts hold size entries each.
+// Nothing reads the argument of Hosts. Rules and Hosts hold size entries each.
 func Program(size int) *program.Program {
 	key := func(field string, kind program.MatchKind) program.Key {
 		return program.Key{Field: program.Whole(field), Kind: kind}
@@ -135,6 +135,8 @@ func Holds(t testing.TB, d device.Device, writes []device.Write) {
 	for _, write := range writes {
 		want[write.Table] = append(want[write.Table], write.Entry)
 	}
+	want, err = device.AsHeld(t.Context(), d, want)
+	Must(t, err)
 	byKey := func(a, b program.Entry) int {
 		return cmp.Or(cmp.Compare(a.Priority, b.Priority), slices.CompareFunc(a.Match, b.Match, func(a, b program.Match) int {
 			return cmp.Or(cmp.Compare(a.Value, b.Value), cmp.Compare(a.Aux, b.Aux))
