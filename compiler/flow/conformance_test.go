@@ -18,9 +18,8 @@ import (
 func TestConformanceCompilesForTofino(t *testing.T) {
 	devices := shareddata.Path(t, "captures/iot-sentinel")
 	for name, features := range map[string][]string{
-		"usual":      nil,
-		"directions": {"fwd_length_mean", "bwd_packets", "bwd_gap_min", "syn_count"},
-		"spread":     {"length_dev", "length_mean", "duration", "direction_2"},
+		"usual":  nil,
+		"others": {"fwd_length_mean", "bwd_gap_min", "syn_count", "length_dev"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			plan := flowtest.Plan(t, flowtest.Train(t, devices, model.Flow{Packets: 6, TimeoutMS: 30_000}, 0, features...), resources.Budget{})

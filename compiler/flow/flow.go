@@ -52,6 +52,7 @@ func (p Part) Declare(b *compiler.Builder) {
 	d := declarer{Builder: b, slots: p.Slots, flow: b.Model.Flow}
 	d.Field(Slot, bits.Len(uint(p.Slots-1)))
 	d.findSlot()
+	d.inspectSlot()
 	d.claimSlot()
 	d.countPlace()
 	shape, results := Shape{Slots: p.Slots, Flow: *d.flow}, []string{d.Field(Ready, 1), Place}

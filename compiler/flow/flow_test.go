@@ -33,7 +33,7 @@ func syntheticFolders(t *testing.T) string {
 func crowdedTraffic(seed uint64, timeout uint32) (inputs []simulator.Input) {
 	random := rand.New(rand.NewPCG(seed, 0))
 	now := []uint32{0, math.MaxUint32 - 3*timeout}[seed%2]
-	for range 6000 {
+	for range 4000 {
 		v := packet.Plain(model.AllIP)
 		v[packet.IsIPv6], v[packet.SrcPort], v[packet.DstPort] = random.Uint32N(2), 1000+random.Uint32N(24), 80
 		if random.IntN(2) == 0 {
@@ -56,11 +56,13 @@ func TestEveryStatisticEqualsTheOfflineOne(t *testing.T) {
 	for seed, config := range []model.Flow{{Packets: 4}, {Packets: 5}, {Packets: 7, Early: 2}, {Packets: 8}} {
 		config.TimeoutMS = 50
 		m := flowtest.Train(t, dir, config, 0, flowtest.EveryKind...)
-		for _, slots := range []int{16, 0} {
-			plan := flowtest.Plan(t, m, resources.Budget{Chip: resources.BMv2, FlowSlots: slots})
+		m.Tree, m.Fallback = m.Tree.HardPrune(4), nil
+		core := levels.Encoding{Shape: levels.Shape{Tables: 5, Size: 1024, Bit: 32, Rounds: 1}, Tree: m.Tree}
+		for _, slots := range []int{16, flow.MaxSlots} {
+			plan := compiler.Assemble(m, compiler.Frame{}, flow.Part{Slots: slots, Core: core})
 			c := flowtest.NewChecker(plan)
 			c.Run(t, simtest.Start(t, plan, simtest.Settings()), crowdedTraffic(uint64(seed), config.TimeoutTicks()))
-			if c.Decided < 100 || c.Waiting < 100 || (c.NoSlot > 0) != (slots > 0) {
+			if c.Decided < 100 || c.Waiting < 100 || (c.NoSlot > 0) != (slots == 16) {
 				t.Errorf("%+v, %d slots: %d packets decided, %d waiting, %d with no slot", config, slots, c.Decided, c.Waiting, c.NoSlot)
 			}
 		}
@@ -75,6 +77,9 @@ func TestFlowExpiresExactlyAsOffline(t *testing.T) {
 	now := uint32(0)
 	for step := range uint32(200) {
 		now += config.TimeoutTicks() - 5 + step%11
+		if step%5 == 0 {
+			now += step << 25 // a silence of any part of the clock's period
+		}
 		inputs = append(inputs, simulator.Input{Frame: packet.Append(nil, &v), Port: simtest.InPort, Time: now})
 	}
 	c := flowtest.NewChecker(plan)

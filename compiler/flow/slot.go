@@ -13,8 +13,8 @@ const (
 	replyHash   = "flow_reply_hash"
 	fingerprint = "flow_fingerprint"
 	stamp       = "flow_stamp"
-	stampAhead  = "flow_stamp_ahead"
 	slotWasUsed = "flow_slot_was_used"
+	slotWasIdle = "flow_slot_was_idle"
 	// claim holds the low bits of the time that the packet left in its slot, or zero if it has none.
 	claim    = "flow_claim"
 	backward = "flow_backward"
@@ -81,39 +81,50 @@ func (d declarer) findSlot() {
 	}})
 }
 
-// claimSlot renews the slot for its owner, or takes it if it is free. It agrees with model.Flow.Expired.
-func (d declarer) claimSlot() {
-	d.Run(program.Action{Name: "flow_look_ahead", Ops: []program.Op{
-		program.Do(program.Add, d.Field(stampAhead, 32), program.FieldOf(stamp), program.Const(model.ReorderTicks)),
-	}})
-	// An empty slot's time of zero looks recent whenever the clock has just started or wrapped.
+// inspectSlot finds the slots that are free whatever their owner's time says. That
+// time gets one test, and Tofino can test only the sign of a difference that wraps.
+// So a time of 37 minutes ago would look recent, as would an empty slot's zero.
+func (d declarer) inspectSlot() {
 	d.register(program.Register{Name: "flow_used", Bits: 8, Accesses: []program.RegisterAccess{
 		{Name: "flow_mark_used", Updates: []program.Update{setLow(program.Const(1))}, Result: low},
 	}})
-	d.Run(access("flow_mark_used", d.Field(slotWasUsed, 8)))
+	d.Run(access("flow_mark_used", d.Field(slotWasUsed, 1)))
 
+	now := program.FieldOf(stamp)
+	d.register(program.Register{Name: "flow_visited", Bits: 32, Signed: true, Accesses: []program.RegisterAccess{{
+		Name: "flow_visit",
+		Tests: []program.Test{
+			{Left: now, Minus: low, Compare: ">", Right: program.Const(d.flow.TimeoutTicks() + model.ReorderTicks)},
+			{Left: low, Minus: now, Compare: ">", Right: program.Const(model.ReorderTicks)},
+		},
+		Updates: []program.Update{setLow(now)}, Result: program.Const(1), ResultWhen: program.First | program.Second,
+	}}})
+	d.Run(access("flow_visit", d.Field(slotWasIdle, 1)))
+}
+
+// claimSlot renews the slot for its owner, or takes it if it is free. It agrees with model.Flow.Expired.
+func (d declarer) claimSlot() {
 	const isOwner, hasExpired = program.First, program.Second
-	own, now := program.FieldOf(fingerprint), program.FieldOf(stampAhead)
+	own, now := program.FieldOf(fingerprint), program.FieldOf(stamp)
 	start := func(when program.Guard) []program.Update {
-		return []program.Update{
-			update(when, program.Low, program.Set, own),
-			update(when, program.High, program.Sub, now, program.Const(model.ReorderTicks+1<<continuesBit)),
-		}
+		return []program.Update{update(when, program.Low, program.Set, own), update(when, program.High, program.Sub, now, program.Const(1<<continuesBit))}
 	}
-	d.register(program.Register{Name: "flow_owner", Bits: 32, Pair: true, Accesses: []program.RegisterAccess{
+	d.register(program.Register{Name: "flow_owner", Bits: 32, Signed: true, Pair: true, Accesses: []program.RegisterAccess{
 		{Name: "flow_take_empty", Updates: start(program.Always), Result: high, ResultIsNew: true},
+		{Name: "flow_take_idle", Updates: start(program.Always), Result: high, ResultIsNew: true},
 		{
 			Name: "flow_renew_or_take",
 			Tests: []program.Test{
 				{Left: low, Compare: "==", Right: own},
-				{Left: now, Minus: high, Compare: ">", Right: program.Const(d.flow.TimeoutTicks() + model.ReorderTicks)},
+				{Left: now, Minus: high, Compare: ">", Right: program.Const(d.flow.TimeoutTicks())},
 			},
-			Updates: append(start(hasExpired), update(isOwner&^hasExpired, program.High, program.Sub, now, program.Const(model.ReorderTicks))),
+			Updates: append(start(hasExpired), update(isOwner&^hasExpired, program.High, program.Set, now)),
 			Result:  high, ResultIsNew: true, ResultWhen: isOwner | hasExpired,
 		},
 	}})
 	d.Run(access("flow_take_empty", d.Field(claim, 2)), program.Is(slotWasUsed, 0))
-	d.Run(access("flow_renew_or_take", claim), program.IsNot(slotWasUsed, 0))
+	d.Run(access("flow_take_idle", claim), program.Is(slotWasUsed, 1), program.Is(slotWasIdle, 1))
+	d.Run(access("flow_renew_or_take", claim), program.Is(slotWasUsed, 1), program.Is(slotWasIdle, 0))
 
 	count := program.CountIn(d.Counter(NoSlotCounter, 1), program.Const(0))
 	d.Run(program.Action{Name: "flow_count_no_slot", Ops: []program.Op{count}}, program.Is(claim, 0))
