@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"time"
 
 	"coppice/agent/install"
 	"coppice/compiler"
@@ -23,9 +22,8 @@ const mostSearches = 8
 // adaptation is one attempt to put work on the device within a budget.
 type adaptation struct {
 	*Agent
-	work    *work
-	budget  resources.Budget
-	started time.Time
+	work   *work
+	budget resources.Budget
 
 	// present is the device's classifier, or nil; hash is its hash.
 	present *program.Program
@@ -47,7 +45,7 @@ type adaptation struct {
 
 // adapt fails with a Problem if the work or the budget cannot be met.
 func (a *Agent) adapt(ctx context.Context, w *work, budget resources.Budget) error {
-	ad := &adaptation{Agent: a, work: w, budget: budget, started: time.Now()}
+	ad := &adaptation{Agent: a, work: w, budget: budget}
 	if err := ad.look(ctx); err != nil {
 		return err
 	}

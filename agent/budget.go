@@ -29,8 +29,11 @@ type facts struct {
 	// settled is set when the last reconciliation has an outcome, and retrying when another is due.
 	settled, retrying bool
 	awaitsWindow      bool
+	// started is when the present adaptation began, which may be before a compile.
+	started time.Time
 	// nextLook, unless zero, is when to reconcile though nothing has happened.
-	nextLook, rulesSince, forgotFailures time.Time
+	nextLook                   time.Time
+	rulesSince, forgotFailures time.Time
 	// prepared names the plan whose likely successors have been compiled.
 	prepared string
 }

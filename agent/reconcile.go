@@ -11,10 +11,15 @@ import (
 	"coppice/transport/fleet"
 )
 
+const compiling = "compiling"
+
 // reconcile brings the device to the wanted work. If that cannot be, it keeps
 // the last good work in place, on the present budget or else on its old one.
 // It returns builds.ErrPending, or a fault that may pass; other outcomes go into the status.
 func (a *Agent) reconcile(ctx context.Context) (err error) {
+	if a.status.Activity != compiling {
+		a.started = time.Now()
+	}
 	a.nextLook, a.awaitsWindow, a.status.Activity = time.Time{}, false, ""
 	a.sampling.stop()
 	if err = a.learnTarget(ctx); err == nil {
@@ -23,7 +28,7 @@ func (a *Agent) reconcile(ctx context.Context) (err error) {
 	switch {
 	case ctx.Err() != nil:
 	case errors.Is(err, builds.ErrPending):
-		a.status.Activity = "compiling"
+		a.status.Activity = compiling
 		a.note(aboutDevice)
 	default:
 		a.builds.Abandon()

@@ -6,6 +6,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"sync/atomic"
 	"syscall"
 	"testing"
 	"time"
@@ -100,12 +101,13 @@ func TestAPlanThatCrowdsTheTablesGoesInByAStep(t *testing.T) {
 // as the file "refuse" has lines, and reads the pipe "gate" first if there is one.
 const standInCompiler = `#!/bin/sh
 here=$(dirname "$0")
-case "$*" in --version) echo 1.0; exit ;; *" -E") cat ./*.p4 >out/program.p4i; exit ;; esac
+case "$*" in --version) echo 1.0; exit ;; *" -E") cat ./*.p4 | tee out/program.p4i; exit ;; esac
 echo run >>"$here/runs"
 [ -p "$here/gate" ] && cat "$here/gate"
 if [ "$(wc -l <"$here/runs")" -le "$(wc -l <"$here/refuse")" ]; then echo "error: table too wide"; exit 1; fi
 cat ./*.p4 >out/p4info.bin
-echo {} >out/program.json
+for file in program.json context.json bfrt.json tofino2.bin; do echo {} >out/$file; done
+echo '{"resources":{"mau":{"mau_stages":[{"stage_number":2,"logical_tables":{"ids":[{"table_name":"routes"}]}}]}}}' >out/resources.json
 `
 
 // compiling is a rig whose device needs compiled programs.
@@ -215,6 +217,36 @@ func TestAGuestKeepsToItsHostsHooksAndDoesNotReload(t *testing.T) {
 	if status = r.awaitProblem(fleet.ReloadNeeded); status.Reloads != 1 {
 		t.Errorf("%d reloads", status.Reloads)
 	}
+}
+
+// tofino2 describes itself as a device does over BF Runtime.
+type tofino2 struct {
+	device.Device
+	mbps *atomic.Int64
+}
+
+func (tofino2) Hardware(context.Context) (device.Hardware, error) {
+	return device.Hardware{SKU: "BFN-T20-128Q", Stages: 20}, nil
+}
+
+func (d tofino2) Ports(context.Context) ([]device.Port, error) {
+	return []device.Port{{Name: "1/0", Up: true, Mbps: int(d.mbps.Load())}}, nil
+}
+
+func TestTheBudgetComesFromTheDeviceAndTheCompilersReport(t *testing.T) {
+	t.Parallel()
+	m, chip := grow(t, 1, 50), tofino2{mbps: new(atomic.Int64)}
+	r := compiling(t, m, "rules = 5000", 0)
+	chip.Device = r.options.Device
+	r.config.Device.Kind, r.options.Device, r.config.Host = agent.BFRuntime, chip, agent.HostConfig{Program: r.path("host.p4")}
+	must(t, os.WriteFile(r.path("host.p4"), nil, 0o600))
+	status := r.start().awaitModel(m)
+	if b, from := status.Budget, status.Sources; b.Chip != resources.Tofino2 || b.Stages != 17 || from["chip"] != "device" ||
+		!strings.Contains(from["stages"], "compiler") || from["rules"] != "budget file" || from["alpha"] != "unknown" {
+		t.Errorf("got %+v from %v", b, from)
+	}
+	chip.mbps.Store(100_000)
+	r.await("alpha", func(s fleet.Status) bool { return s.Budget.Alpha != nil && *s.Budget.Alpha == 0.5 })
 }
 
 // stopsOnLoad ends the agent in the middle of a reload.

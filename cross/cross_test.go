@@ -87,14 +87,16 @@ func TestConformanceTheAgentStaysSmallAndIdlesCheaply(t *testing.T) {
 	session, err := rollout.Open(t.Context(), operator)
 	must(t, err)
 	defer session.Close()
-	blob, err := operator.Upload(t.Context(), tree)
-	must(t, err)
-	_, err = session.Push(t.Context(), rollout.Push{Assignment: fleet.Assignment{Model: blob}})
-	must(t, err)
 
 	_, address := simulatedSwitch(t)
 	p := start(t, []string{agent}, "--nats", url, "--trust", key.Public, "--device", address)
 	for _, budget := range [][2]int{{12, 99_000}, {12, 2000}, {8, 99_000}, {3, 99_000}, {5, 99_000}, {5, 5000}, {12, 99_000}} {
+		tree = append(tree, '\n') // another file, to be downloaded and read beside the running one
+		blob, err := operator.Upload(t.Context(), tree)
+		must(t, err)
+		_, err = session.Push(t.Context(), rollout.Push{Assignment: fleet.Assignment{Model: blob}})
+		must(t, err)
+		p.await(t, func(s fleet.Status) bool { return s.Running.Model == blob.Digest })
 		p.setBudget(t, fmt.Sprintf("stages = %d\nrules = %d", budget[0], budget[1]))
 		p.await(t, func(s fleet.Status) bool { return s.Budget.Stages == budget[0] && s.Budget.Rules == budget[1] })
 	}
