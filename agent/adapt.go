@@ -38,9 +38,8 @@ type adaptation struct {
 	reloaded bool
 	writes   int
 	forgone  *forgone
-	// rejected is why the best program could not be built; unusable has the hashes of those that could not.
+	// rejected is why the best program was passed by.
 	rejected error
-	unusable []string
 }
 
 // adapt fails with a Problem if the work or the budget cannot be met.
@@ -221,6 +220,10 @@ func (ad *adaptation) load(ctx context.Context, pipeline device.Pipeline) error 
 	}
 	ad.save()
 	if err := ad.device.Load(ctx, pipeline); err != nil {
+		// Each try may interrupt traffic, so a program that the device refuses is not offered again.
+		if !errors.Is(err, device.ErrUnreachable) && !errors.Is(err, device.ErrNotPrimary) {
+			ad.unusable[hash] = failure(fleet.InstallFailed, "check device.kind and the budget's chip, and see the device's own log", "%v", err)
+		}
 		return err
 	}
 	ad.store.SetLoaded(hash)

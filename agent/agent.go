@@ -83,6 +83,7 @@ func New(config Config, options Options) (*Agent, error) {
 	a.monitor = drift.NewMonitor(drift.Options{Window: config.Drift.Window, Sensitivity: config.Drift.Sensitivity})
 	a.installer = &install.Installer{Device: a.device, Drain: config.Device.Drain}
 	a.builds = builds.Queue{Patience: cachePatience}
+	a.unusable = map[string]error{}
 	a.reports = newReporter(config, a.link, a.log)
 	a.status = a.firstStatus()
 	a.publish()

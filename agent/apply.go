@@ -124,8 +124,8 @@ func (ad *adaptation) remarks(plan *compiler.Plan) (remarks []fleet.Problem) {
 	if ad.forgone != nil && ad.forgone.problem.Warning {
 		remarks = append(remarks, ad.forgone.problem)
 	}
-	if ad.rejected != nil {
-		remarks = append(remarks, warning(fleet.CompileFailed, "see the agent's log", "a better program was passed by: %v", ad.rejected))
+	for _, p := range problemsOf(ad.rejected) {
+		remarks = append(remarks, warning(p.Code, p.Advice, "a better program was passed by: %s", p.Message))
 	}
 	switch {
 	case ad.work.withdrawn || len(settings.Policies) == 0 || plan.Enforces(settings):

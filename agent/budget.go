@@ -34,6 +34,8 @@ type facts struct {
 	// nextLook, unless zero, is when to reconcile though nothing has happened.
 	nextLook                   time.Time
 	rulesSince, forgotFailures time.Time
+	// unusable holds, by hash, the Problem of each program that could not be compiled or loaded.
+	unusable map[string]error
 	// prepared names the plan whose likely successors have been compiled.
 	prepared string
 }

@@ -51,7 +51,7 @@ func (a *Agent) accept(ctx context.Context, desired fleet.Desired) (changed bool
 	a.store.Desired = desired
 	a.note(aboutDamage)
 	if changed {
-		a.builds.Forget()
+		a.forgetFailures()
 		a.assign(ctx)
 	}
 	return changed

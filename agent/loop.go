@@ -3,6 +3,7 @@ package agent
 import (
 	"context"
 	"errors"
+	"maps"
 	"time"
 
 	"coppice/agent/builds"
@@ -17,7 +18,7 @@ const (
 	// givenUpAfter is the number of tries, about six seconds' worth, after which a
 	// fault that may pass is reported as the instruction's outcome. The tries go on.
 	givenUpAfter = 7
-	// compileAgainAfter is how long a program that failed to compile is passed by.
+	// compileAgainAfter is how long a program that failed to compile or load is passed by.
 	compileAgainAfter = time.Hour
 )
 
@@ -41,6 +42,7 @@ func (a *Agent) loop(ctx context.Context) {
 	if watcher, ok := a.device.(device.Watcher); ok {
 		e.deviceChanged = watcher.Changes()
 	}
+	a.forgetFailures()
 	a.readBudgetFile()
 	a.restore(ctx)
 	for stale, failures := true, 0; ctx.Err() == nil; stale = a.await(ctx, &e) {
@@ -106,9 +108,20 @@ func (a *Agent) poll(ctx context.Context) (stale bool) {
 	windowOpened := a.awaitsWindow && a.config.Reload.Window.Contains(now)
 	due := !a.nextLook.IsZero() && now.After(a.nextLook)
 	if now.Sub(a.forgotFailures) > compileAgainAfter {
-		a.forgotFailures, stale = now, a.builds.Forget()
+		stale = a.forgetFailures()
+	}
+	if due && a.running == nil { // a device that was still starting may take a program now
+		maps.DeleteFunc(a.unusable, func(_ string, err error) bool { return problemsOf(err)[0].Code == fleet.InstallFailed })
 	}
 	return a.probeLinks(ctx) || stale || lost || windowOpened || due
+}
+
+// forgetFailures has refused programs tried again, and reports whether there were any.
+func (a *Agent) forgetFailures() bool {
+	had := a.builds.Forget() || len(a.unusable) > 0
+	clear(a.unusable)
+	a.forgotFailures = time.Now()
+	return had
 }
 
 func (a *Agent) lookAgainAt(at time.Time) {

@@ -60,7 +60,7 @@ func (ad *adaptation) reloadFor(ctx context.Context, held *compiler.Plan) (*offe
 		}
 		// The next turn passes this program by.
 		ad.log.Warn("cannot build a program", "error", err)
-		ad.rejected, ad.unusable = cmp.Or(ad.rejected, err), append(ad.unusable, best.plan.Program.Hash())
+		ad.rejected, ad.unusable[best.plan.Program.Hash()] = cmp.Or(ad.rejected, err), err
 	}
 }
 
@@ -89,7 +89,7 @@ func (ad *adaptation) bestOffer(ctx context.Context, ready *offer) (*offer, erro
 	return &offer{plan: fresh}, nil
 }
 
-// bestBuildable is the search's first candidate that the compiler has not refused.
+// bestBuildable is the search's first candidate that neither the compiler nor the device has refused.
 func (ad *adaptation) bestBuildable(ctx context.Context) (*compiler.Plan, error) {
 	if !ad.target.simulated {
 		if err := cmp.Or(ad.config.cannotCompile(), ad.host.err); err != nil {
@@ -102,13 +102,13 @@ func (ad *adaptation) bestBuildable(ctx context.Context) (*compiler.Plan, error)
 		return nil, noFit(err)
 	}
 	for plan := range result.Plans(bundle.MostRejections) {
-		rejection := ad.builds.Failure(plan.Program)
-		if rejection == nil && !slices.Contains(ad.unusable, plan.Program.Hash()) {
+		rejection := ad.unusable[plan.Program.Hash()]
+		if rejection == nil {
 			return plan, nil
 		}
 		ad.rejected = cmp.Or(ad.rejected, rejection)
 	}
-	return nil, compileFailed(ad.rejected)
+	return nil, ad.rejected
 }
 
 func compileFailed(err error) error {
@@ -127,7 +127,7 @@ func (ad *adaptation) bestReady(ctx context.Context) (best *offer) {
 		}
 	}
 	for _, shape := range shapes {
-		if shape == nil || isGuest(shape) != ad.config.Host.guest() || shape.Hash() == ad.hash || slices.Contains(ad.unusable, shape.Hash()) {
+		if shape == nil || isGuest(shape) != ad.config.Host.guest() || shape.Hash() == ad.hash || ad.unusable[shape.Hash()] != nil {
 			continue
 		}
 		if plan, err := ad.within(ctx, shape, ad.budget, nil); err == nil && (best == nil || ad.gain(best.plan, plan) > 0) {

@@ -3,6 +3,7 @@ package agent
 import (
 	"context"
 	"errors"
+	"slices"
 	"time"
 
 	"coppice/agent/builds"
@@ -63,7 +64,7 @@ func (a *Agent) adaptOrKeep(ctx context.Context) error {
 	}
 	problems := problemsOf(err)
 	a.note(aboutPlan, problems...)
-	if code := problems[0].Code; code == fleet.ForeignProgram || code == fleet.CompileFailed {
+	if slices.Contains([]fleet.Code{fleet.ForeignProgram, fleet.CompileFailed, fleet.InstallFailed}, problems[0].Code) {
 		a.lookAgainAt(time.Now().Add(time.Minute)) // nothing announces that a program has gone, or a compiler has come
 	}
 	if a.good == nil || errors.Is(err, errInstalled) {

@@ -1,7 +1,9 @@
 package agent_test
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -17,6 +19,7 @@ import (
 	"coppice/compiler/p4c"
 	"coppice/resources"
 	"coppice/search"
+	"coppice/simulator"
 	"coppice/simulator/server"
 	"coppice/transport/device"
 	"coppice/transport/fleet"
@@ -247,6 +250,39 @@ func TestTheBudgetComesFromTheDeviceAndTheCompilersReport(t *testing.T) {
 	}
 	chip.mbps.Store(100_000)
 	r.await("alpha", func(s fleet.Status) bool { return s.Budget.Alpha != nil && *s.Budget.Alpha == 0.5 })
+}
+
+// choosy takes only its first program, and is left empty by any other.
+type choosy struct {
+	*simulator.Switch
+	hash    string
+	refused atomic.Int32
+}
+
+func (d *choosy) Load(ctx context.Context, pipeline device.Pipeline) error {
+	if d.hash = cmp.Or(d.hash, pipeline.Program.Hash()); d.hash == pipeline.Program.Hash() {
+		return d.Switch.Load(ctx, pipeline)
+	}
+	d.Run(nil)
+	d.refused.Add(1)
+	return errors.New("out of memory")
+}
+
+func TestARefusedLoadBringsTheOldProgramBack(t *testing.T) {
+	t.Parallel()
+	m := grow(t, 1, 300)
+	r := alone(t, m, "stages = 6")
+	dev := &choosy{Switch: r.device.Switch()}
+	r.options.Device = dev
+	r.start().awaitModel(m)
+	r.setBudget("stages = 2")
+	r.await("the old program", func(s fleet.Status) bool {
+		return s.Reloads == 2 && s.Running != nil && problem(s, fleet.InstallFailed) != nil
+	})
+	r.expectAnswers(m)
+	if refused := dev.refused.Load(); refused > bundle.MostRejections {
+		t.Errorf("%d loads were tried", refused)
+	}
 }
 
 // stopsOnLoad ends the agent in the middle of a reload.

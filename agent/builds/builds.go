@@ -68,9 +68,6 @@ func (q *Queue) Get(ctx context.Context, p *program.Program) (*p4c.Result, error
 	return j.result, j.err
 }
 
-// Failure is why the program could not be compiled, or nil if that has not happened.
-func (q *Queue) Failure(p *program.Program) error { return q.failed[p.Hash()] }
-
 // Forget has failed programs tried again, and reports whether there were any.
 func (q *Queue) Forget() bool {
 	had := len(q.failed) > 0
