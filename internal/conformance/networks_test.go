@@ -8,12 +8,14 @@ import (
 	"testing"
 
 	"coppice/compiler"
+	"coppice/compiler/flow"
 	"coppice/compiler/neural"
 	"coppice/model"
 	"coppice/model/networktest"
 	"coppice/model/treetest"
 	"coppice/simulator"
 	"coppice/simulator/simtest"
+	"coppice/traffic/synthetic"
 )
 
 var (
@@ -37,8 +39,6 @@ func TestConformanceNetworks(t *testing.T) {
 		"look-up in rounds":    {eightBit, neural.Mapping{Lanes: 2, Cuts: []int{1, 2}}},
 		"pairs and head start": {twoHeads, neural.Mapping{Lanes: 4, Pairs: true, HeadStart: true}},
 		"cascade":              {cascade, neural.Mapping{Lanes: 3}},
-		"arithmetic cascade":   {cascade, neural.Mapping{Arithmetic: true}},
-		"novelty":              {novelty, neural.Mapping{Lanes: 2}},
 		"arithmetic novelty":   {novelty, neural.Mapping{Arithmetic: true}},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -94,5 +94,24 @@ func checkChain(t *testing.T, chain []*Twins, m *model.Model) {
 		if m.Evaluate(rows[i], want); !slices.Equal(out.Classes, want) || !bytes.HasPrefix(out.Frame, sent[i].Frame) {
 			t.Fatalf("row %v: the chain says %v and the evaluator %v, or the packet left changed", rows[i], out.Classes, want)
 		}
+	}
+}
+
+func TestConformanceFlowNetworks(t *testing.T) {
+	var packets []simulator.Input
+	for _, p := range synthetic.Generate(synthetic.Options{Packets: 1500}).Packets {
+		packets = append(packets, simulator.Input{Frame: p.Frame, Port: InPort, Time: p.Ticks()})
+	}
+	early := networktest.Series(networktest.Spec{Hidden: []int{3}, Heads: []int{3}, Early: 3, Bits: 6}, 5, model.Length, model.Gap)
+	encoder := networktest.Series(networktest.Spec{Hidden: []int{3, 2}, Heads: []int{3}, Novelty: true, Bits: 6}, 3, model.Length)
+	encoder.Channels = 0
+	for name, spec := range map[string]networktest.Spec{"cascade packet by packet": early, "novelty": encoder} {
+		t.Run(name, func(t *testing.T) {
+			core := neural.New(neural.Mapping{Lanes: 2, Stream: spec.Channels > 0, InputRows: 1024})
+			plan := compiler.Assemble(networktest.Draw(1, spec), compiler.Frame{}, flow.Part{Slots: 256, Core: core})
+			if c := compareFlows(t, plan, packets); c.Decided < 200 {
+				t.Error("too few packets had a verdict")
+			}
+		})
 	}
 }

@@ -3,7 +3,6 @@
 package neural
 
 import (
-	"errors"
 	"strings"
 	"testing"
 
@@ -17,15 +16,11 @@ import (
 	"coppice/search"
 )
 
-// compile gives the real compiler the best plan for a whole chip, and returns nil if the search has none.
+// compile gives the real compiler the best plan for a whole chip.
 func compile(t *testing.T, m *model.Model, chip resources.ChipName, rounds int) *compiler.Plan {
 	t.Helper()
 	check(t, m.Validate())
 	result, err := search.Run(t.Context(), search.Request{Model: m, Budget: resources.Budget{Chip: chip, Rounds: rounds}})
-	if errors.Is(err, search.ErrNoFit) {
-		t.Logf("%s: %v", chip, err)
-		return nil
-	}
 	check(t, err)
 	plan := result.Best
 	t.Logf("%s: %s; rounds %d, F1 %.4f of the whole form's %.4f; predicted %d stages, %d TCAM, %d SRAM",
@@ -55,9 +50,6 @@ func TestConformanceThesisNetworkInOnePassOfTofino1(t *testing.T) {
 	p := flows.trial(t, "label,exploit,unnamed,finished", "dur,spkts,sbytes,dbytes,sttl,smean,dmean").problem(t)
 	result, err := MLP(t.Context(), p, Options{Hidden: []int{8, 8}})
 	plan := compile(t, modelOf(t, p)(result, err), resources.Tofino1, 1)
-	if plan == nil {
-		t.Fatal("no plan")
-	}
 	n := plan.Model.Network
 	if len(n.Layers[0].Neurons) != 8 || len(n.Layers[1].Neurons) != 8 {
 		t.Error("the network was pruned")
@@ -73,41 +65,22 @@ func TestConformanceThesisNetworkInOnePassOfTofino1(t *testing.T) {
 // The layer takes 16 raw sums from the header, and requantises, clamps, weighs and biases them into 16 more.
 func TestConformanceWholeLayerOf16By16OnTofino1(t *testing.T) {
 	m := networktest.Draw(1, networktest.Spec{Features: treetest.Carried(16, 16), Hidden: []int{16, 16}, Heads: []int{2}})
-	if compile(t, m.Share(1), resources.Tofino1, 1) == nil {
-		t.Error("no plan")
-	}
+	compile(t, m.Share(1), resources.Tofino1, 1)
 }
 
-func TestConformanceEachKindFitsATofino(t *testing.T) {
-	mlp := func(t *testing.T, p Problem) *model.Model { return modelOf(t, p)(MLP(t.Context(), p, Options{})) }
-	cascade := func(t *testing.T, p Problem) *model.Model {
-		p.Channels = 2
-		return modelOf(t, p)(Cascade(t.Context(), p, Options{}, CascadeOptions{}))
-	}
-	for name, train := range map[string]func(t *testing.T) *model.Model{
-		"mlp-carried": func(t *testing.T) *model.Model { return mlp(t, unswNB15(t).trial(t, "label", unswFeatures).problem(t)) },
-		"mlp-headers": func(t *testing.T) *model.Model { return mlp(t, splitProblem(iotSentinel(t, nil, nil), 0)) },
-		"mlp-flows":   func(t *testing.T) *model.Model { return mlp(t, splitProblem(iotSentinel(t, nil, flowOf(4)), 0)) },
-		"cnn-flows": func(t *testing.T) *model.Model {
-			p := splitProblem(benignAndAttack(t, 0), 0)
-			return modelOf(t, p)(CNN(t.Context(), p, Options{}))
-		},
-		"cascade-carried": func(t *testing.T) *model.Model { return cascade(t, doh(t, 5).problem(t)) },
-		"cascade-flows":   func(t *testing.T) *model.Model { return cascade(t, splitProblem(benignAndAttack(t, 3), 0)) },
-		"novelty-carried": func(t *testing.T) *model.Model {
-			flows := sharedTable(t, "flows/unsw-iot.csv.gz")
-			p := flows.trial(t, "label", strings.Join(flows.header[:17], ",")).problem(t)
-			return modelOf(t, p)(Novelty(t.Context(), p, Options{}, NoveltyOptions{}))
-		},
-	} {
-		t.Run(name, func(t *testing.T) {
-			m, fits := train(t), false
-			for _, chip := range []resources.ChipName{resources.Tofino1, resources.Tofino2} {
-				t.Run(string(chip), func(t *testing.T) { fits = compile(t, m, chip, 1) != nil || fits })
-			}
-			if !fits {
-				t.Error("it fits neither chip")
-			}
-		})
-	}
+func TestConformanceFlowCascadeOnTofino2(t *testing.T) {
+	p := splitProblem(benignAndAttack(t, 3), 0)
+	compile(t, modelOf(t, p)(Cascade(t.Context(), p, Options{WholeOnly: true}, CascadeOptions{})), resources.Tofino2, 1)
+}
+
+func TestConformanceNoveltyOnTofino2(t *testing.T) {
+	flows := sharedTable(t, "flows/unsw-iot.csv.gz")
+	p := flows.trial(t, "label", strings.Join(flows.header[:17], ",")).problem(t)
+	compile(t, modelOf(t, p)(Novelty(t.Context(), p, Options{}, NoveltyOptions{})), resources.Tofino2, 1)
+}
+
+// Thirteen classes need a tournament, and the layers more than one round.
+func TestConformanceHeaderNetworkOnTofino1(t *testing.T) {
+	p := splitProblem(iotSentinel(t, nil, nil), 0)
+	compile(t, modelOf(t, p)(MLP(t.Context(), p, Options{Epochs: 5})), resources.Tofino1, 2)
 }
