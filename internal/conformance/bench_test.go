@@ -11,7 +11,6 @@ import (
 	"coppice/resources"
 	"coppice/search"
 	"coppice/transport/device"
-	"coppice/transport/fleet"
 	"coppice/transport/link"
 	"coppice/transport/p4rt"
 )
@@ -42,23 +41,25 @@ func BenchmarkInstall(b *testing.B) {
 	b.ReportMetric(float64(singly)/float64(batched), "times-faster")
 }
 
-// BenchmarkAdaptation reports the agent's own time for the shared tree on BMv2: from an empty
+// BenchmarkAdaptation times the agent from outside, with the shared tree on BMv2: from an empty
 // compiler cache, by entries alone, and into an empty switch with the program in the cache.
 func BenchmarkAdaptation(b *testing.B) {
 	m, totals := sharedTree(b), map[string]float64{}
-	note := func(way, method string, status fleet.Status) {
-		if status.Running.Method != method {
-			b.Fatalf("%s went by %s", way, status.Running.Method)
+	// It is called as soon as the agent has started, or its model has changed.
+	note := func(way, method string, agent *Agent, adaptation uint64) {
+		start := time.Now()
+		if got := agent.AwaitAdaptation(adaptation).Running.Method; got != method {
+			b.Fatalf("%s went by %s", way, got)
 		}
-		totals[way] += status.Running.AdaptMillis
+		totals[way] += time.Since(start).Seconds() * 1000
 	}
 	for b.Loop() {
 		cache := b.TempDir()
 		agent := BMv2(b).StartAgent(b, m, "stages = 5", cache)
-		note("cold-compile", "reload", agent.AwaitAdaptation(1))
+		note("cold-compile", "reload", agent, 1)
 		agent.SetModel(opposite(m))
-		note("entries-only", "entries", agent.AwaitAdaptation(2))
-		note("cached-reload", "reload", BMv2(b).StartAgent(b, m, "stages = 5", cache).AwaitAdaptation(1))
+		note("entries-only", "entries", agent, 2)
+		note("cached-reload", "reload", BMv2(b).StartAgent(b, m, "stages = 5", cache), 1)
 	}
 	b.ReportMetric(0, "ns/op")
 	for way, total := range totals {

@@ -28,8 +28,8 @@ type Options struct {
 	DeviceID uint32
 	// ClientID must differ from every other controller's. It is DefaultClientID if zero.
 	ClientID uint32
-	// Own lets the client bind to the program, which digests need. Only one client can,
-	// so set it only if no other controller is meant to.
+	// Own lets the client bind to the program, which digests and quick counter reads need.
+	// Only one client can, so set it only if no other controller is meant to.
 	Own bool
 	// Directory is where the driver keeps a program's files. Empty is its working directory.
 	Directory string

@@ -51,10 +51,6 @@ func (c *Client) Digests(ctx context.Context) (<-chan []uint32, error) {
 	if !c.options.Own {
 		return nil, errors.New("BF Runtime sends digests only to the program's owner, which is left to another controller")
 	}
-	stream, err := c.session.Await(ctx, c.options.Timeout)
-	if err != nil {
-		return nil, err
-	}
 	schema, err := c.binder.Schema(ctx)
 	if err != nil {
 		return nil, err
@@ -63,21 +59,28 @@ func (c *Client) Digests(ctx context.Context) (<-chan []uint32, error) {
 		return nil, errors.New("the program sends no digests")
 	}
 	digests := c.digests.Open()
-	err = c.call(ctx, func(ctx context.Context) error {
-		if stream.bound.Load() { // the driver carries a binding over a reload
-			return nil
-		}
-		_, err := c.api.SetForwardingPipelineConfig(ctx, &bfrtpb.SetForwardingPipelineConfigRequest{
-			DeviceId: c.options.DeviceID, ClientId: c.options.ClientID, Action: bfrtpb.SetForwardingPipelineConfigRequest_BIND,
-			Config: []*bfrtpb.ForwardingPipelineConfig{{P4Name: schema.name}},
-		})
-		stream.bound.Store(err == nil)
-		return err
-	})
-	if err != nil {
-		return nil, fmt.Errorf("binding to the program for its digests: %w", explain(err))
+	if err := c.own(ctx, schema.name); err != nil {
+		return nil, fmt.Errorf("binding to the program for its digests: %w", err)
 	}
 	return digests, nil
+}
+
+// own binds to the program, once for each stream. The driver carries a binding over a reload.
+func (c *Client) own(ctx context.Context, p4Name string) error {
+	stream, err := c.session.Await(ctx, c.options.Timeout)
+	if err != nil {
+		return err
+	}
+	return explain(c.call(ctx, func(ctx context.Context) (err error) {
+		if !stream.bound.Load() {
+			_, err = c.api.SetForwardingPipelineConfig(ctx, &bfrtpb.SetForwardingPipelineConfigRequest{
+				DeviceId: c.options.DeviceID, ClientId: c.options.ClientID, Action: bfrtpb.SetForwardingPipelineConfigRequest_BIND,
+				Config: []*bfrtpb.ForwardingPipelineConfig{{P4Name: p4Name}},
+			})
+			stream.bound.Store(err == nil)
+		}
+		return err
+	}))
 }
 
 // deliver needs to send nothing back: the driver acknowledges digests itself.

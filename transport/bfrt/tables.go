@@ -80,31 +80,39 @@ func (c *Client) readTable(ctx context.Context, p4Name string, t *table) (entrie
 	return entries, nil
 }
 
-// Counters implements device.Device. It first has the driver collect the counts from the chip.
+// Counters implements device.Device. The program's owner has the driver collect all counts at once.
+// Any other client would wait 5 s for each counter that way, and so reads the chip cell by cell.
 func (c *Client) Counters(ctx context.Context) ([][]uint64, error) {
 	schema, err := c.binder.Schema(ctx)
 	if err != nil {
 		return nil, err
 	}
-	var syncs []*bfrtpb.Update
-	for _, counter := range schema.counters {
-		sync := &bfrtpb.TableOperation{TableId: counter.id, TableOperationsType: "Sync"}
-		syncs = append(syncs, &bfrtpb.Update{Type: bfrtpb.Update_INSERT, Entity: &bfrtpb.Entity{Entity: &bfrtpb.Entity_TableOperation{TableOperation: sync}}})
-	}
-	if err := c.write(ctx, schema.name, syncs); err != nil {
-		return nil, fmt.Errorf("collecting the counters: %w", explain(err))
+	collected := c.options.Own && c.own(ctx, schema.name) == nil
+	if collected {
+		if err := c.collect(ctx, schema); err != nil {
+			return nil, fmt.Errorf("collecting the counters: %w", err)
+		}
 	}
 	counts := make([][]uint64, len(schema.counters))
 	for i, declared := range schema.program.Counters {
-		if counts[i], err = c.readCounter(ctx, schema.name, schema.counters[i], declared.Size); err != nil {
+		if counts[i], err = c.readCounter(ctx, schema.name, schema.counters[i], declared.Size, !collected); err != nil {
 			return nil, fmt.Errorf("counter %s: %w", declared.Name, err)
 		}
 	}
 	return counts, nil
 }
 
-func (c *Client) readCounter(ctx context.Context, p4Name string, ids counter, size int) ([]uint64, error) {
-	found, err := c.read(ctx, p4Name, entityOf(&bfrtpb.TableEntry{TableId: ids.id}))
+func (c *Client) collect(ctx context.Context, schema *schema) error {
+	var syncs []*bfrtpb.Update
+	for _, counter := range schema.counters {
+		sync := &bfrtpb.TableOperation{TableId: counter.id, TableOperationsType: "Sync"}
+		syncs = append(syncs, &bfrtpb.Update{Type: bfrtpb.Update_INSERT, Entity: &bfrtpb.Entity{Entity: &bfrtpb.Entity_TableOperation{TableOperation: sync}}})
+	}
+	return explain(c.write(ctx, schema.name, syncs))
+}
+
+func (c *Client) readCounter(ctx context.Context, p4Name string, ids counter, size int, fromChip bool) ([]uint64, error) {
+	found, err := c.read(ctx, p4Name, entityOf(&bfrtpb.TableEntry{TableId: ids.id, TableFlags: &bfrtpb.TableFlags{FromHw: fromChip}}))
 	if err != nil {
 		return nil, err
 	}

@@ -19,9 +19,9 @@ func (r *Recording) Session(t *testing.T, d device.Device, traffic func()) {
 	devicetest.Must(t, d.Write(ctx, r.Writes))
 	devicetest.Holds(t, d, r.Writes)
 
-	last := r.Writes[len(r.Writes)-1]
+	held := r.Writes[slices.IndexFunc(r.Writes, func(write device.Write) bool { return write.Change == device.Insert })]
 	var failed *device.WriteError
-	err = d.Write(ctx, append(devicetest.As(device.Modify, []device.Write{last}), last))
+	err = d.Write(ctx, append(devicetest.As(device.Modify, []device.Write{held}), held))
 	if !errors.As(err, &failed) || len(failed.Refusals) != 1 || failed.Refusals[0].Index != 1 || errors.Is(err, device.ErrTableFull) {
 		t.Errorf("modifying an entry and then inserting it again: %v", err)
 	}
@@ -31,8 +31,8 @@ func (r *Recording) Session(t *testing.T, d device.Device, traffic func()) {
 		t.Errorf("the counters are not the simulator's: %v", err)
 	}
 	usage, err := d.(device.UsageReporter).Usage(ctx)
-	if devicetest.Must(t, err); usage[last.Table].Used == 0 || usage[last.Table].Size != p.Tables[last.Table].Size {
-		t.Errorf("the usage of table %d is %+v", last.Table, usage[last.Table])
+	if devicetest.Must(t, err); usage[held.Table].Used == 0 || usage[held.Table].Size != p.Tables[held.Table].Size {
+		t.Errorf("the usage of table %d is %+v", held.Table, usage[held.Table])
 	}
 	if inspector, can := d.(device.Inspector); can {
 		inspect(t, inspector)

@@ -119,7 +119,7 @@ func (x SetForwardingPipelineConfigRequest_Action) Number() protoreflect.EnumNum
 
 // Deprecated: Use SetForwardingPipelineConfigRequest_Action.Descriptor instead.
 func (SetForwardingPipelineConfigRequest_Action) EnumDescriptor() ([]byte, []int) {
-	return file_transport_bfrt_bfrtpb_bfruntime_proto_rawDescGZIP(), []int{20, 0}
+	return file_transport_bfrt_bfrtpb_bfruntime_proto_rawDescGZIP(), []int{21, 0}
 }
 
 type TargetDevice struct {
@@ -631,10 +631,11 @@ type TableEntry struct {
 	sizeCache     protoimpl.SizeCache
 	unknownFields protoimpl.UnknownFields
 
-	TableId        uint32     `protobuf:"varint,1,opt,name=table_id,json=tableId,proto3" json:"table_id,omitempty"`
-	Key            *TableKey  `protobuf:"bytes,2,opt,name=key,proto3" json:"key,omitempty"`
-	Data           *TableData `protobuf:"bytes,3,opt,name=data,proto3" json:"data,omitempty"`
-	IsDefaultEntry bool       `protobuf:"varint,4,opt,name=is_default_entry,json=isDefaultEntry,proto3" json:"is_default_entry,omitempty"`
+	TableId        uint32      `protobuf:"varint,1,opt,name=table_id,json=tableId,proto3" json:"table_id,omitempty"`
+	Key            *TableKey   `protobuf:"bytes,2,opt,name=key,proto3" json:"key,omitempty"`
+	Data           *TableData  `protobuf:"bytes,3,opt,name=data,proto3" json:"data,omitempty"`
+	IsDefaultEntry bool        `protobuf:"varint,4,opt,name=is_default_entry,json=isDefaultEntry,proto3" json:"is_default_entry,omitempty"`
+	TableFlags     *TableFlags `protobuf:"bytes,9,opt,name=table_flags,json=tableFlags,proto3" json:"table_flags,omitempty"`
 }
 
 func (x *TableEntry) Reset() {
@@ -697,6 +698,60 @@ func (x *TableEntry) GetIsDefaultEntry() bool {
 	return false
 }
 
+func (x *TableEntry) GetTableFlags() *TableFlags {
+	if x != nil {
+		return x.TableFlags
+	}
+	return nil
+}
+
+type TableFlags struct {
+	state         protoimpl.MessageState
+	sizeCache     protoimpl.SizeCache
+	unknownFields protoimpl.UnknownFields
+
+	FromHw bool `protobuf:"varint,1,opt,name=from_hw,json=fromHw,proto3" json:"from_hw,omitempty"`
+}
+
+func (x *TableFlags) Reset() {
+	*x = TableFlags{}
+	if protoimpl.UnsafeEnabled {
+		mi := &file_transport_bfrt_bfrtpb_bfruntime_proto_msgTypes[9]
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		ms.StoreMessageInfo(mi)
+	}
+}
+
+func (x *TableFlags) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*TableFlags) ProtoMessage() {}
+
+func (x *TableFlags) ProtoReflect() protoreflect.Message {
+	mi := &file_transport_bfrt_bfrtpb_bfruntime_proto_msgTypes[9]
+	if protoimpl.UnsafeEnabled && x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use TableFlags.ProtoReflect.Descriptor instead.
+func (*TableFlags) Descriptor() ([]byte, []int) {
+	return file_transport_bfrt_bfrtpb_bfruntime_proto_rawDescGZIP(), []int{9}
+}
+
+func (x *TableFlags) GetFromHw() bool {
+	if x != nil {
+		return x.FromHw
+	}
+	return false
+}
+
 type TableKey struct {
 	state         protoimpl.MessageState
 	sizeCache     protoimpl.SizeCache
@@ -708,7 +763,7 @@ type TableKey struct {
 func (x *TableKey) Reset() {
 	*x = TableKey{}
 	if protoimpl.UnsafeEnabled {
-		mi := &file_transport_bfrt_bfrtpb_bfruntime_proto_msgTypes[9]
+		mi := &file_transport_bfrt_bfrtpb_bfruntime_proto_msgTypes[10]
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		ms.StoreMessageInfo(mi)
 	}
@@ -721,7 +776,7 @@ func (x *TableKey) String() string {
 func (*TableKey) ProtoMessage() {}
 
 func (x *TableKey) ProtoReflect() protoreflect.Message {
-	mi := &file_transport_bfrt_bfrtpb_bfruntime_proto_msgTypes[9]
+	mi := &file_transport_bfrt_bfrtpb_bfruntime_proto_msgTypes[10]
 	if protoimpl.UnsafeEnabled && x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -734,7 +789,7 @@ func (x *TableKey) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TableKey.ProtoReflect.Descriptor instead.
 func (*TableKey) Descriptor() ([]byte, []int) {
-	return file_transport_bfrt_bfrtpb_bfruntime_proto_rawDescGZIP(), []int{9}
+	return file_transport_bfrt_bfrtpb_bfruntime_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *TableKey) GetFields() []*KeyField {
@@ -761,7 +816,7 @@ type KeyField struct {
 func (x *KeyField) Reset() {
 	*x = KeyField{}
 	if protoimpl.UnsafeEnabled {
-		mi := &file_transport_bfrt_bfrtpb_bfruntime_proto_msgTypes[10]
+		mi := &file_transport_bfrt_bfrtpb_bfruntime_proto_msgTypes[11]
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		ms.StoreMessageInfo(mi)
 	}
@@ -774,7 +829,7 @@ func (x *KeyField) String() string {
 func (*KeyField) ProtoMessage() {}
 
 func (x *KeyField) ProtoReflect() protoreflect.Message {
-	mi := &file_transport_bfrt_bfrtpb_bfruntime_proto_msgTypes[10]
+	mi := &file_transport_bfrt_bfrtpb_bfruntime_proto_msgTypes[11]
 	if protoimpl.UnsafeEnabled && x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -787,7 +842,7 @@ func (x *KeyField) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use KeyField.ProtoReflect.Descriptor instead.
 func (*KeyField) Descriptor() ([]byte, []int) {
-	return file_transport_bfrt_bfrtpb_bfruntime_proto_rawDescGZIP(), []int{10}
+	return file_transport_bfrt_bfrtpb_bfruntime_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *KeyField) GetFieldId() uint32 {
@@ -859,7 +914,7 @@ type TableData struct {
 func (x *TableData) Reset() {
 	*x = TableData{}
 	if protoimpl.UnsafeEnabled {
-		mi := &file_transport_bfrt_bfrtpb_bfruntime_proto_msgTypes[11]
+		mi := &file_transport_bfrt_bfrtpb_bfruntime_proto_msgTypes[12]
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		ms.StoreMessageInfo(mi)
 	}
@@ -872,7 +927,7 @@ func (x *TableData) String() string {
 func (*TableData) ProtoMessage() {}
 
 func (x *TableData) ProtoReflect() protoreflect.Message {
-	mi := &file_transport_bfrt_bfrtpb_bfruntime_proto_msgTypes[11]
+	mi := &file_transport_bfrt_bfrtpb_bfruntime_proto_msgTypes[12]
 	if protoimpl.UnsafeEnabled && x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -885,7 +940,7 @@ func (x *TableData) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TableData.ProtoReflect.Descriptor instead.
 func (*TableData) Descriptor() ([]byte, []int) {
-	return file_transport_bfrt_bfrtpb_bfruntime_proto_rawDescGZIP(), []int{11}
+	return file_transport_bfrt_bfrtpb_bfruntime_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *TableData) GetActionId() uint32 {
@@ -919,7 +974,7 @@ type DataField struct {
 func (x *DataField) Reset() {
 	*x = DataField{}
 	if protoimpl.UnsafeEnabled {
-		mi := &file_transport_bfrt_bfrtpb_bfruntime_proto_msgTypes[12]
+		mi := &file_transport_bfrt_bfrtpb_bfruntime_proto_msgTypes[13]
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		ms.StoreMessageInfo(mi)
 	}
@@ -932,7 +987,7 @@ func (x *DataField) String() string {
 func (*DataField) ProtoMessage() {}
 
 func (x *DataField) ProtoReflect() protoreflect.Message {
-	mi := &file_transport_bfrt_bfrtpb_bfruntime_proto_msgTypes[12]
+	mi := &file_transport_bfrt_bfrtpb_bfruntime_proto_msgTypes[13]
 	if protoimpl.UnsafeEnabled && x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -945,7 +1000,7 @@ func (x *DataField) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DataField.ProtoReflect.Descriptor instead.
 func (*DataField) Descriptor() ([]byte, []int) {
-	return file_transport_bfrt_bfrtpb_bfruntime_proto_rawDescGZIP(), []int{12}
+	return file_transport_bfrt_bfrtpb_bfruntime_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *DataField) GetFieldId() uint32 {
@@ -1017,7 +1072,7 @@ type TableUsage struct {
 func (x *TableUsage) Reset() {
 	*x = TableUsage{}
 	if protoimpl.UnsafeEnabled {
-		mi := &file_transport_bfrt_bfrtpb_bfruntime_proto_msgTypes[13]
+		mi := &file_transport_bfrt_bfrtpb_bfruntime_proto_msgTypes[14]
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		ms.StoreMessageInfo(mi)
 	}
@@ -1030,7 +1085,7 @@ func (x *TableUsage) String() string {
 func (*TableUsage) ProtoMessage() {}
 
 func (x *TableUsage) ProtoReflect() protoreflect.Message {
-	mi := &file_transport_bfrt_bfrtpb_bfruntime_proto_msgTypes[13]
+	mi := &file_transport_bfrt_bfrtpb_bfruntime_proto_msgTypes[14]
 	if protoimpl.UnsafeEnabled && x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1043,7 +1098,7 @@ func (x *TableUsage) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TableUsage.ProtoReflect.Descriptor instead.
 func (*TableUsage) Descriptor() ([]byte, []int) {
-	return file_transport_bfrt_bfrtpb_bfruntime_proto_rawDescGZIP(), []int{13}
+	return file_transport_bfrt_bfrtpb_bfruntime_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *TableUsage) GetTableId() uint32 {
@@ -1072,7 +1127,7 @@ type TableOperation struct {
 func (x *TableOperation) Reset() {
 	*x = TableOperation{}
 	if protoimpl.UnsafeEnabled {
-		mi := &file_transport_bfrt_bfrtpb_bfruntime_proto_msgTypes[14]
+		mi := &file_transport_bfrt_bfrtpb_bfruntime_proto_msgTypes[15]
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		ms.StoreMessageInfo(mi)
 	}
@@ -1085,7 +1140,7 @@ func (x *TableOperation) String() string {
 func (*TableOperation) ProtoMessage() {}
 
 func (x *TableOperation) ProtoReflect() protoreflect.Message {
-	mi := &file_transport_bfrt_bfrtpb_bfruntime_proto_msgTypes[14]
+	mi := &file_transport_bfrt_bfrtpb_bfruntime_proto_msgTypes[15]
 	if protoimpl.UnsafeEnabled && x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1098,7 +1153,7 @@ func (x *TableOperation) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TableOperation.ProtoReflect.Descriptor instead.
 func (*TableOperation) Descriptor() ([]byte, []int) {
-	return file_transport_bfrt_bfrtpb_bfruntime_proto_rawDescGZIP(), []int{14}
+	return file_transport_bfrt_bfrtpb_bfruntime_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *TableOperation) GetTableId() uint32 {
@@ -1130,7 +1185,7 @@ type StreamMessageRequest struct {
 func (x *StreamMessageRequest) Reset() {
 	*x = StreamMessageRequest{}
 	if protoimpl.UnsafeEnabled {
-		mi := &file_transport_bfrt_bfrtpb_bfruntime_proto_msgTypes[15]
+		mi := &file_transport_bfrt_bfrtpb_bfruntime_proto_msgTypes[16]
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		ms.StoreMessageInfo(mi)
 	}
@@ -1143,7 +1198,7 @@ func (x *StreamMessageRequest) String() string {
 func (*StreamMessageRequest) ProtoMessage() {}
 
 func (x *StreamMessageRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_transport_bfrt_bfrtpb_bfruntime_proto_msgTypes[15]
+	mi := &file_transport_bfrt_bfrtpb_bfruntime_proto_msgTypes[16]
 	if protoimpl.UnsafeEnabled && x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1156,7 +1211,7 @@ func (x *StreamMessageRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StreamMessageRequest.ProtoReflect.Descriptor instead.
 func (*StreamMessageRequest) Descriptor() ([]byte, []int) {
-	return file_transport_bfrt_bfrtpb_bfruntime_proto_rawDescGZIP(), []int{15}
+	return file_transport_bfrt_bfrtpb_bfruntime_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *StreamMessageRequest) GetClientId() uint32 {
@@ -1206,7 +1261,7 @@ type StreamMessageResponse struct {
 func (x *StreamMessageResponse) Reset() {
 	*x = StreamMessageResponse{}
 	if protoimpl.UnsafeEnabled {
-		mi := &file_transport_bfrt_bfrtpb_bfruntime_proto_msgTypes[16]
+		mi := &file_transport_bfrt_bfrtpb_bfruntime_proto_msgTypes[17]
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		ms.StoreMessageInfo(mi)
 	}
@@ -1219,7 +1274,7 @@ func (x *StreamMessageResponse) String() string {
 func (*StreamMessageResponse) ProtoMessage() {}
 
 func (x *StreamMessageResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_transport_bfrt_bfrtpb_bfruntime_proto_msgTypes[16]
+	mi := &file_transport_bfrt_bfrtpb_bfruntime_proto_msgTypes[17]
 	if protoimpl.UnsafeEnabled && x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1232,7 +1287,7 @@ func (x *StreamMessageResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StreamMessageResponse.ProtoReflect.Descriptor instead.
 func (*StreamMessageResponse) Descriptor() ([]byte, []int) {
-	return file_transport_bfrt_bfrtpb_bfruntime_proto_rawDescGZIP(), []int{16}
+	return file_transport_bfrt_bfrtpb_bfruntime_proto_rawDescGZIP(), []int{17}
 }
 
 func (m *StreamMessageResponse) GetUpdate() isStreamMessageResponse_Update {
@@ -1298,7 +1353,7 @@ type Subscribe struct {
 func (x *Subscribe) Reset() {
 	*x = Subscribe{}
 	if protoimpl.UnsafeEnabled {
-		mi := &file_transport_bfrt_bfrtpb_bfruntime_proto_msgTypes[17]
+		mi := &file_transport_bfrt_bfrtpb_bfruntime_proto_msgTypes[18]
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		ms.StoreMessageInfo(mi)
 	}
@@ -1311,7 +1366,7 @@ func (x *Subscribe) String() string {
 func (*Subscribe) ProtoMessage() {}
 
 func (x *Subscribe) ProtoReflect() protoreflect.Message {
-	mi := &file_transport_bfrt_bfrtpb_bfruntime_proto_msgTypes[17]
+	mi := &file_transport_bfrt_bfrtpb_bfruntime_proto_msgTypes[18]
 	if protoimpl.UnsafeEnabled && x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1324,7 +1379,7 @@ func (x *Subscribe) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Subscribe.ProtoReflect.Descriptor instead.
 func (*Subscribe) Descriptor() ([]byte, []int) {
-	return file_transport_bfrt_bfrtpb_bfruntime_proto_rawDescGZIP(), []int{17}
+	return file_transport_bfrt_bfrtpb_bfruntime_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *Subscribe) GetDeviceId() uint32 {
@@ -1360,7 +1415,7 @@ type DigestList struct {
 func (x *DigestList) Reset() {
 	*x = DigestList{}
 	if protoimpl.UnsafeEnabled {
-		mi := &file_transport_bfrt_bfrtpb_bfruntime_proto_msgTypes[18]
+		mi := &file_transport_bfrt_bfrtpb_bfruntime_proto_msgTypes[19]
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		ms.StoreMessageInfo(mi)
 	}
@@ -1373,7 +1428,7 @@ func (x *DigestList) String() string {
 func (*DigestList) ProtoMessage() {}
 
 func (x *DigestList) ProtoReflect() protoreflect.Message {
-	mi := &file_transport_bfrt_bfrtpb_bfruntime_proto_msgTypes[18]
+	mi := &file_transport_bfrt_bfrtpb_bfruntime_proto_msgTypes[19]
 	if protoimpl.UnsafeEnabled && x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1386,7 +1441,7 @@ func (x *DigestList) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DigestList.ProtoReflect.Descriptor instead.
 func (*DigestList) Descriptor() ([]byte, []int) {
-	return file_transport_bfrt_bfrtpb_bfruntime_proto_rawDescGZIP(), []int{18}
+	return file_transport_bfrt_bfrtpb_bfruntime_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *DigestList) GetDigestId() uint32 {
@@ -1416,7 +1471,7 @@ type ForwardingPipelineConfig struct {
 func (x *ForwardingPipelineConfig) Reset() {
 	*x = ForwardingPipelineConfig{}
 	if protoimpl.UnsafeEnabled {
-		mi := &file_transport_bfrt_bfrtpb_bfruntime_proto_msgTypes[19]
+		mi := &file_transport_bfrt_bfrtpb_bfruntime_proto_msgTypes[20]
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		ms.StoreMessageInfo(mi)
 	}
@@ -1429,7 +1484,7 @@ func (x *ForwardingPipelineConfig) String() string {
 func (*ForwardingPipelineConfig) ProtoMessage() {}
 
 func (x *ForwardingPipelineConfig) ProtoReflect() protoreflect.Message {
-	mi := &file_transport_bfrt_bfrtpb_bfruntime_proto_msgTypes[19]
+	mi := &file_transport_bfrt_bfrtpb_bfruntime_proto_msgTypes[20]
 	if protoimpl.UnsafeEnabled && x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1442,7 +1497,7 @@ func (x *ForwardingPipelineConfig) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ForwardingPipelineConfig.ProtoReflect.Descriptor instead.
 func (*ForwardingPipelineConfig) Descriptor() ([]byte, []int) {
-	return file_transport_bfrt_bfrtpb_bfruntime_proto_rawDescGZIP(), []int{19}
+	return file_transport_bfrt_bfrtpb_bfruntime_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *ForwardingPipelineConfig) GetP4Name() string {
@@ -1481,7 +1536,7 @@ type SetForwardingPipelineConfigRequest struct {
 func (x *SetForwardingPipelineConfigRequest) Reset() {
 	*x = SetForwardingPipelineConfigRequest{}
 	if protoimpl.UnsafeEnabled {
-		mi := &file_transport_bfrt_bfrtpb_bfruntime_proto_msgTypes[20]
+		mi := &file_transport_bfrt_bfrtpb_bfruntime_proto_msgTypes[21]
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		ms.StoreMessageInfo(mi)
 	}
@@ -1494,7 +1549,7 @@ func (x *SetForwardingPipelineConfigRequest) String() string {
 func (*SetForwardingPipelineConfigRequest) ProtoMessage() {}
 
 func (x *SetForwardingPipelineConfigRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_transport_bfrt_bfrtpb_bfruntime_proto_msgTypes[20]
+	mi := &file_transport_bfrt_bfrtpb_bfruntime_proto_msgTypes[21]
 	if protoimpl.UnsafeEnabled && x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1507,7 +1562,7 @@ func (x *SetForwardingPipelineConfigRequest) ProtoReflect() protoreflect.Message
 
 // Deprecated: Use SetForwardingPipelineConfigRequest.ProtoReflect.Descriptor instead.
 func (*SetForwardingPipelineConfigRequest) Descriptor() ([]byte, []int) {
-	return file_transport_bfrt_bfrtpb_bfruntime_proto_rawDescGZIP(), []int{20}
+	return file_transport_bfrt_bfrtpb_bfruntime_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *SetForwardingPipelineConfigRequest) GetDeviceId() uint32 {
@@ -1554,7 +1609,7 @@ type SetForwardingPipelineConfigResponse struct {
 func (x *SetForwardingPipelineConfigResponse) Reset() {
 	*x = SetForwardingPipelineConfigResponse{}
 	if protoimpl.UnsafeEnabled {
-		mi := &file_transport_bfrt_bfrtpb_bfruntime_proto_msgTypes[21]
+		mi := &file_transport_bfrt_bfrtpb_bfruntime_proto_msgTypes[22]
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		ms.StoreMessageInfo(mi)
 	}
@@ -1567,7 +1622,7 @@ func (x *SetForwardingPipelineConfigResponse) String() string {
 func (*SetForwardingPipelineConfigResponse) ProtoMessage() {}
 
 func (x *SetForwardingPipelineConfigResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_transport_bfrt_bfrtpb_bfruntime_proto_msgTypes[21]
+	mi := &file_transport_bfrt_bfrtpb_bfruntime_proto_msgTypes[22]
 	if protoimpl.UnsafeEnabled && x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1580,7 +1635,7 @@ func (x *SetForwardingPipelineConfigResponse) ProtoReflect() protoreflect.Messag
 
 // Deprecated: Use SetForwardingPipelineConfigResponse.ProtoReflect.Descriptor instead.
 func (*SetForwardingPipelineConfigResponse) Descriptor() ([]byte, []int) {
-	return file_transport_bfrt_bfrtpb_bfruntime_proto_rawDescGZIP(), []int{21}
+	return file_transport_bfrt_bfrtpb_bfruntime_proto_rawDescGZIP(), []int{22}
 }
 
 type GetForwardingPipelineConfigRequest struct {
@@ -1595,7 +1650,7 @@ type GetForwardingPipelineConfigRequest struct {
 func (x *GetForwardingPipelineConfigRequest) Reset() {
 	*x = GetForwardingPipelineConfigRequest{}
 	if protoimpl.UnsafeEnabled {
-		mi := &file_transport_bfrt_bfrtpb_bfruntime_proto_msgTypes[22]
+		mi := &file_transport_bfrt_bfrtpb_bfruntime_proto_msgTypes[23]
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		ms.StoreMessageInfo(mi)
 	}
@@ -1608,7 +1663,7 @@ func (x *GetForwardingPipelineConfigRequest) String() string {
 func (*GetForwardingPipelineConfigRequest) ProtoMessage() {}
 
 func (x *GetForwardingPipelineConfigRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_transport_bfrt_bfrtpb_bfruntime_proto_msgTypes[22]
+	mi := &file_transport_bfrt_bfrtpb_bfruntime_proto_msgTypes[23]
 	if protoimpl.UnsafeEnabled && x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1621,7 +1676,7 @@ func (x *GetForwardingPipelineConfigRequest) ProtoReflect() protoreflect.Message
 
 // Deprecated: Use GetForwardingPipelineConfigRequest.ProtoReflect.Descriptor instead.
 func (*GetForwardingPipelineConfigRequest) Descriptor() ([]byte, []int) {
-	return file_transport_bfrt_bfrtpb_bfruntime_proto_rawDescGZIP(), []int{22}
+	return file_transport_bfrt_bfrtpb_bfruntime_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *GetForwardingPipelineConfigRequest) GetDeviceId() uint32 {
@@ -1650,7 +1705,7 @@ type GetForwardingPipelineConfigResponse struct {
 func (x *GetForwardingPipelineConfigResponse) Reset() {
 	*x = GetForwardingPipelineConfigResponse{}
 	if protoimpl.UnsafeEnabled {
-		mi := &file_transport_bfrt_bfrtpb_bfruntime_proto_msgTypes[23]
+		mi := &file_transport_bfrt_bfrtpb_bfruntime_proto_msgTypes[24]
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		ms.StoreMessageInfo(mi)
 	}
@@ -1663,7 +1718,7 @@ func (x *GetForwardingPipelineConfigResponse) String() string {
 func (*GetForwardingPipelineConfigResponse) ProtoMessage() {}
 
 func (x *GetForwardingPipelineConfigResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_transport_bfrt_bfrtpb_bfruntime_proto_msgTypes[23]
+	mi := &file_transport_bfrt_bfrtpb_bfruntime_proto_msgTypes[24]
 	if protoimpl.UnsafeEnabled && x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1676,7 +1731,7 @@ func (x *GetForwardingPipelineConfigResponse) ProtoReflect() protoreflect.Messag
 
 // Deprecated: Use GetForwardingPipelineConfigResponse.ProtoReflect.Descriptor instead.
 func (*GetForwardingPipelineConfigResponse) Descriptor() ([]byte, []int) {
-	return file_transport_bfrt_bfrtpb_bfruntime_proto_rawDescGZIP(), []int{23}
+	return file_transport_bfrt_bfrtpb_bfruntime_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *GetForwardingPipelineConfigResponse) GetConfig() []*ForwardingPipelineConfig {
@@ -1704,7 +1759,7 @@ type NonP4Config struct {
 func (x *NonP4Config) Reset() {
 	*x = NonP4Config{}
 	if protoimpl.UnsafeEnabled {
-		mi := &file_transport_bfrt_bfrtpb_bfruntime_proto_msgTypes[24]
+		mi := &file_transport_bfrt_bfrtpb_bfruntime_proto_msgTypes[25]
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		ms.StoreMessageInfo(mi)
 	}
@@ -1717,7 +1772,7 @@ func (x *NonP4Config) String() string {
 func (*NonP4Config) ProtoMessage() {}
 
 func (x *NonP4Config) ProtoReflect() protoreflect.Message {
-	mi := &file_transport_bfrt_bfrtpb_bfruntime_proto_msgTypes[24]
+	mi := &file_transport_bfrt_bfrtpb_bfruntime_proto_msgTypes[25]
 	if protoimpl.UnsafeEnabled && x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1730,7 +1785,7 @@ func (x *NonP4Config) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NonP4Config.ProtoReflect.Descriptor instead.
 func (*NonP4Config) Descriptor() ([]byte, []int) {
-	return file_transport_bfrt_bfrtpb_bfruntime_proto_rawDescGZIP(), []int{24}
+	return file_transport_bfrt_bfrtpb_bfruntime_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *NonP4Config) GetBfruntimeInfo() []byte {
@@ -1751,7 +1806,7 @@ type KeyField_Exact struct {
 func (x *KeyField_Exact) Reset() {
 	*x = KeyField_Exact{}
 	if protoimpl.UnsafeEnabled {
-		mi := &file_transport_bfrt_bfrtpb_bfruntime_proto_msgTypes[25]
+		mi := &file_transport_bfrt_bfrtpb_bfruntime_proto_msgTypes[26]
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		ms.StoreMessageInfo(mi)
 	}
@@ -1764,7 +1819,7 @@ func (x *KeyField_Exact) String() string {
 func (*KeyField_Exact) ProtoMessage() {}
 
 func (x *KeyField_Exact) ProtoReflect() protoreflect.Message {
-	mi := &file_transport_bfrt_bfrtpb_bfruntime_proto_msgTypes[25]
+	mi := &file_transport_bfrt_bfrtpb_bfruntime_proto_msgTypes[26]
 	if protoimpl.UnsafeEnabled && x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1777,7 +1832,7 @@ func (x *KeyField_Exact) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use KeyField_Exact.ProtoReflect.Descriptor instead.
 func (*KeyField_Exact) Descriptor() ([]byte, []int) {
-	return file_transport_bfrt_bfrtpb_bfruntime_proto_rawDescGZIP(), []int{10, 0}
+	return file_transport_bfrt_bfrtpb_bfruntime_proto_rawDescGZIP(), []int{11, 0}
 }
 
 func (x *KeyField_Exact) GetValue() []byte {
@@ -1799,7 +1854,7 @@ type KeyField_Ternary struct {
 func (x *KeyField_Ternary) Reset() {
 	*x = KeyField_Ternary{}
 	if protoimpl.UnsafeEnabled {
-		mi := &file_transport_bfrt_bfrtpb_bfruntime_proto_msgTypes[26]
+		mi := &file_transport_bfrt_bfrtpb_bfruntime_proto_msgTypes[27]
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		ms.StoreMessageInfo(mi)
 	}
@@ -1812,7 +1867,7 @@ func (x *KeyField_Ternary) String() string {
 func (*KeyField_Ternary) ProtoMessage() {}
 
 func (x *KeyField_Ternary) ProtoReflect() protoreflect.Message {
-	mi := &file_transport_bfrt_bfrtpb_bfruntime_proto_msgTypes[26]
+	mi := &file_transport_bfrt_bfrtpb_bfruntime_proto_msgTypes[27]
 	if protoimpl.UnsafeEnabled && x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1825,7 +1880,7 @@ func (x *KeyField_Ternary) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use KeyField_Ternary.ProtoReflect.Descriptor instead.
 func (*KeyField_Ternary) Descriptor() ([]byte, []int) {
-	return file_transport_bfrt_bfrtpb_bfruntime_proto_rawDescGZIP(), []int{10, 1}
+	return file_transport_bfrt_bfrtpb_bfruntime_proto_rawDescGZIP(), []int{11, 1}
 }
 
 func (x *KeyField_Ternary) GetValue() []byte {
@@ -1854,7 +1909,7 @@ type KeyField_Range struct {
 func (x *KeyField_Range) Reset() {
 	*x = KeyField_Range{}
 	if protoimpl.UnsafeEnabled {
-		mi := &file_transport_bfrt_bfrtpb_bfruntime_proto_msgTypes[27]
+		mi := &file_transport_bfrt_bfrtpb_bfruntime_proto_msgTypes[28]
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		ms.StoreMessageInfo(mi)
 	}
@@ -1867,7 +1922,7 @@ func (x *KeyField_Range) String() string {
 func (*KeyField_Range) ProtoMessage() {}
 
 func (x *KeyField_Range) ProtoReflect() protoreflect.Message {
-	mi := &file_transport_bfrt_bfrtpb_bfruntime_proto_msgTypes[27]
+	mi := &file_transport_bfrt_bfrtpb_bfruntime_proto_msgTypes[28]
 	if protoimpl.UnsafeEnabled && x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1880,7 +1935,7 @@ func (x *KeyField_Range) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use KeyField_Range.ProtoReflect.Descriptor instead.
 func (*KeyField_Range) Descriptor() ([]byte, []int) {
-	return file_transport_bfrt_bfrtpb_bfruntime_proto_rawDescGZIP(), []int{10, 2}
+	return file_transport_bfrt_bfrtpb_bfruntime_proto_rawDescGZIP(), []int{11, 2}
 }
 
 func (x *KeyField_Range) GetLow() []byte {
@@ -1908,7 +1963,7 @@ type Subscribe_Notifications struct {
 func (x *Subscribe_Notifications) Reset() {
 	*x = Subscribe_Notifications{}
 	if protoimpl.UnsafeEnabled {
-		mi := &file_transport_bfrt_bfrtpb_bfruntime_proto_msgTypes[28]
+		mi := &file_transport_bfrt_bfrtpb_bfruntime_proto_msgTypes[29]
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		ms.StoreMessageInfo(mi)
 	}
@@ -1921,7 +1976,7 @@ func (x *Subscribe_Notifications) String() string {
 func (*Subscribe_Notifications) ProtoMessage() {}
 
 func (x *Subscribe_Notifications) ProtoReflect() protoreflect.Message {
-	mi := &file_transport_bfrt_bfrtpb_bfruntime_proto_msgTypes[28]
+	mi := &file_transport_bfrt_bfrtpb_bfruntime_proto_msgTypes[29]
 	if protoimpl.UnsafeEnabled && x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1934,7 +1989,7 @@ func (x *Subscribe_Notifications) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Subscribe_Notifications.ProtoReflect.Descriptor instead.
 func (*Subscribe_Notifications) Descriptor() ([]byte, []int) {
-	return file_transport_bfrt_bfrtpb_bfruntime_proto_rawDescGZIP(), []int{17, 0}
+	return file_transport_bfrt_bfrtpb_bfruntime_proto_rawDescGZIP(), []int{18, 0}
 }
 
 func (x *Subscribe_Notifications) GetEnableLearnNotifications() bool {
@@ -1958,7 +2013,7 @@ type ForwardingPipelineConfig_Profile struct {
 func (x *ForwardingPipelineConfig_Profile) Reset() {
 	*x = ForwardingPipelineConfig_Profile{}
 	if protoimpl.UnsafeEnabled {
-		mi := &file_transport_bfrt_bfrtpb_bfruntime_proto_msgTypes[29]
+		mi := &file_transport_bfrt_bfrtpb_bfruntime_proto_msgTypes[30]
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		ms.StoreMessageInfo(mi)
 	}
@@ -1971,7 +2026,7 @@ func (x *ForwardingPipelineConfig_Profile) String() string {
 func (*ForwardingPipelineConfig_Profile) ProtoMessage() {}
 
 func (x *ForwardingPipelineConfig_Profile) ProtoReflect() protoreflect.Message {
-	mi := &file_transport_bfrt_bfrtpb_bfruntime_proto_msgTypes[29]
+	mi := &file_transport_bfrt_bfrtpb_bfruntime_proto_msgTypes[30]
 	if protoimpl.UnsafeEnabled && x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1984,7 +2039,7 @@ func (x *ForwardingPipelineConfig_Profile) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ForwardingPipelineConfig_Profile.ProtoReflect.Descriptor instead.
 func (*ForwardingPipelineConfig_Profile) Descriptor() ([]byte, []int) {
-	return file_transport_bfrt_bfrtpb_bfruntime_proto_rawDescGZIP(), []int{19, 0}
+	return file_transport_bfrt_bfrtpb_bfruntime_proto_rawDescGZIP(), []int{20, 0}
 }
 
 func (x *ForwardingPipelineConfig_Profile) GetProfileName() string {
@@ -2084,7 +2139,7 @@ var file_transport_bfrt_bfrtpb_bfruntime_proto_rawDesc = []byte{
 	0x2e, 0x62, 0x66, 0x72, 0x74, 0x5f, 0x70, 0x72, 0x6f, 0x74, 0x6f, 0x2e, 0x54, 0x61, 0x62, 0x6c,
 	0x65, 0x4f, 0x70, 0x65, 0x72, 0x61, 0x74, 0x69, 0x6f, 0x6e, 0x48, 0x00, 0x52, 0x0e, 0x74, 0x61,
 	0x62, 0x6c, 0x65, 0x4f, 0x70, 0x65, 0x72, 0x61, 0x74, 0x69, 0x6f, 0x6e, 0x42, 0x08, 0x0a, 0x06,
-	0x65, 0x6e, 0x74, 0x69, 0x74, 0x79, 0x22, 0xa4, 0x01, 0x0a, 0x0a, 0x54, 0x61, 0x62, 0x6c, 0x65,
+	0x65, 0x6e, 0x74, 0x69, 0x74, 0x79, 0x22, 0xdd, 0x01, 0x0a, 0x0a, 0x54, 0x61, 0x62, 0x6c, 0x65,
 	0x45, 0x6e, 0x74, 0x72, 0x79, 0x12, 0x19, 0x0a, 0x08, 0x74, 0x61, 0x62, 0x6c, 0x65, 0x5f, 0x69,
 	0x64, 0x18, 0x01, 0x20, 0x01, 0x28, 0x0d, 0x52, 0x07, 0x74, 0x61, 0x62, 0x6c, 0x65, 0x49, 0x64,
 	0x12, 0x26, 0x0a, 0x03, 0x6b, 0x65, 0x79, 0x18, 0x02, 0x20, 0x01, 0x28, 0x0b, 0x32, 0x14, 0x2e,
@@ -2094,7 +2149,13 @@ var file_transport_bfrt_bfrtpb_bfruntime_proto_rawDesc = []byte{
 	0x6f, 0x74, 0x6f, 0x2e, 0x54, 0x61, 0x62, 0x6c, 0x65, 0x44, 0x61, 0x74, 0x61, 0x52, 0x04, 0x64,
 	0x61, 0x74, 0x61, 0x12, 0x28, 0x0a, 0x10, 0x69, 0x73, 0x5f, 0x64, 0x65, 0x66, 0x61, 0x75, 0x6c,
 	0x74, 0x5f, 0x65, 0x6e, 0x74, 0x72, 0x79, 0x18, 0x04, 0x20, 0x01, 0x28, 0x08, 0x52, 0x0e, 0x69,
-	0x73, 0x44, 0x65, 0x66, 0x61, 0x75, 0x6c, 0x74, 0x45, 0x6e, 0x74, 0x72, 0x79, 0x22, 0x38, 0x0a,
+	0x73, 0x44, 0x65, 0x66, 0x61, 0x75, 0x6c, 0x74, 0x45, 0x6e, 0x74, 0x72, 0x79, 0x12, 0x37, 0x0a,
+	0x0b, 0x74, 0x61, 0x62, 0x6c, 0x65, 0x5f, 0x66, 0x6c, 0x61, 0x67, 0x73, 0x18, 0x09, 0x20, 0x01,
+	0x28, 0x0b, 0x32, 0x16, 0x2e, 0x62, 0x66, 0x72, 0x74, 0x5f, 0x70, 0x72, 0x6f, 0x74, 0x6f, 0x2e,
+	0x54, 0x61, 0x62, 0x6c, 0x65, 0x46, 0x6c, 0x61, 0x67, 0x73, 0x52, 0x0a, 0x74, 0x61, 0x62, 0x6c,
+	0x65, 0x46, 0x6c, 0x61, 0x67, 0x73, 0x22, 0x25, 0x0a, 0x0a, 0x54, 0x61, 0x62, 0x6c, 0x65, 0x46,
+	0x6c, 0x61, 0x67, 0x73, 0x12, 0x17, 0x0a, 0x07, 0x66, 0x72, 0x6f, 0x6d, 0x5f, 0x68, 0x77, 0x18,
+	0x01, 0x20, 0x01, 0x28, 0x08, 0x52, 0x06, 0x66, 0x72, 0x6f, 0x6d, 0x48, 0x77, 0x22, 0x38, 0x0a,
 	0x08, 0x54, 0x61, 0x62, 0x6c, 0x65, 0x4b, 0x65, 0x79, 0x12, 0x2c, 0x0a, 0x06, 0x66, 0x69, 0x65,
 	0x6c, 0x64, 0x73, 0x18, 0x01, 0x20, 0x03, 0x28, 0x0b, 0x32, 0x14, 0x2e, 0x62, 0x66, 0x72, 0x74,
 	0x5f, 0x70, 0x72, 0x6f, 0x74, 0x6f, 0x2e, 0x4b, 0x65, 0x79, 0x46, 0x69, 0x65, 0x6c, 0x64, 0x52,
@@ -2298,7 +2359,7 @@ func file_transport_bfrt_bfrtpb_bfruntime_proto_rawDescGZIP() []byte {
 }
 
 var file_transport_bfrt_bfrtpb_bfruntime_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_transport_bfrt_bfrtpb_bfruntime_proto_msgTypes = make([]protoimpl.MessageInfo, 30)
+var file_transport_bfrt_bfrtpb_bfruntime_proto_msgTypes = make([]protoimpl.MessageInfo, 31)
 var file_transport_bfrt_bfrtpb_bfruntime_proto_goTypes = []interface{}{
 	(Update_Type)(0), // 0: bfrt_proto.Update.Type
 	(SetForwardingPipelineConfigRequest_Action)(0), // 1: bfrt_proto.SetForwardingPipelineConfigRequest.Action
@@ -2311,28 +2372,29 @@ var file_transport_bfrt_bfrtpb_bfruntime_proto_goTypes = []interface{}{
 	(*ReadResponse)(nil),                           // 8: bfrt_proto.ReadResponse
 	(*Entity)(nil),                                 // 9: bfrt_proto.Entity
 	(*TableEntry)(nil),                             // 10: bfrt_proto.TableEntry
-	(*TableKey)(nil),                               // 11: bfrt_proto.TableKey
-	(*KeyField)(nil),                               // 12: bfrt_proto.KeyField
-	(*TableData)(nil),                              // 13: bfrt_proto.TableData
-	(*DataField)(nil),                              // 14: bfrt_proto.DataField
-	(*TableUsage)(nil),                             // 15: bfrt_proto.TableUsage
-	(*TableOperation)(nil),                         // 16: bfrt_proto.TableOperation
-	(*StreamMessageRequest)(nil),                   // 17: bfrt_proto.StreamMessageRequest
-	(*StreamMessageResponse)(nil),                  // 18: bfrt_proto.StreamMessageResponse
-	(*Subscribe)(nil),                              // 19: bfrt_proto.Subscribe
-	(*DigestList)(nil),                             // 20: bfrt_proto.DigestList
-	(*ForwardingPipelineConfig)(nil),               // 21: bfrt_proto.ForwardingPipelineConfig
-	(*SetForwardingPipelineConfigRequest)(nil),     // 22: bfrt_proto.SetForwardingPipelineConfigRequest
-	(*SetForwardingPipelineConfigResponse)(nil),    // 23: bfrt_proto.SetForwardingPipelineConfigResponse
-	(*GetForwardingPipelineConfigRequest)(nil),     // 24: bfrt_proto.GetForwardingPipelineConfigRequest
-	(*GetForwardingPipelineConfigResponse)(nil),    // 25: bfrt_proto.GetForwardingPipelineConfigResponse
-	(*NonP4Config)(nil),                            // 26: bfrt_proto.NonP4Config
-	(*KeyField_Exact)(nil),                         // 27: bfrt_proto.KeyField.Exact
-	(*KeyField_Ternary)(nil),                       // 28: bfrt_proto.KeyField.Ternary
-	(*KeyField_Range)(nil),                         // 29: bfrt_proto.KeyField.Range
-	(*Subscribe_Notifications)(nil),                // 30: bfrt_proto.Subscribe.Notifications
-	(*ForwardingPipelineConfig_Profile)(nil),       // 31: bfrt_proto.ForwardingPipelineConfig.Profile
-	(*status.Status)(nil),                          // 32: google.rpc.Status
+	(*TableFlags)(nil),                             // 11: bfrt_proto.TableFlags
+	(*TableKey)(nil),                               // 12: bfrt_proto.TableKey
+	(*KeyField)(nil),                               // 13: bfrt_proto.KeyField
+	(*TableData)(nil),                              // 14: bfrt_proto.TableData
+	(*DataField)(nil),                              // 15: bfrt_proto.DataField
+	(*TableUsage)(nil),                             // 16: bfrt_proto.TableUsage
+	(*TableOperation)(nil),                         // 17: bfrt_proto.TableOperation
+	(*StreamMessageRequest)(nil),                   // 18: bfrt_proto.StreamMessageRequest
+	(*StreamMessageResponse)(nil),                  // 19: bfrt_proto.StreamMessageResponse
+	(*Subscribe)(nil),                              // 20: bfrt_proto.Subscribe
+	(*DigestList)(nil),                             // 21: bfrt_proto.DigestList
+	(*ForwardingPipelineConfig)(nil),               // 22: bfrt_proto.ForwardingPipelineConfig
+	(*SetForwardingPipelineConfigRequest)(nil),     // 23: bfrt_proto.SetForwardingPipelineConfigRequest
+	(*SetForwardingPipelineConfigResponse)(nil),    // 24: bfrt_proto.SetForwardingPipelineConfigResponse
+	(*GetForwardingPipelineConfigRequest)(nil),     // 25: bfrt_proto.GetForwardingPipelineConfigRequest
+	(*GetForwardingPipelineConfigResponse)(nil),    // 26: bfrt_proto.GetForwardingPipelineConfigResponse
+	(*NonP4Config)(nil),                            // 27: bfrt_proto.NonP4Config
+	(*KeyField_Exact)(nil),                         // 28: bfrt_proto.KeyField.Exact
+	(*KeyField_Ternary)(nil),                       // 29: bfrt_proto.KeyField.Ternary
+	(*KeyField_Range)(nil),                         // 30: bfrt_proto.KeyField.Range
+	(*Subscribe_Notifications)(nil),                // 31: bfrt_proto.Subscribe.Notifications
+	(*ForwardingPipelineConfig_Profile)(nil),       // 32: bfrt_proto.ForwardingPipelineConfig.Profile
+	(*status.Status)(nil),                          // 33: google.rpc.Status
 }
 var file_transport_bfrt_bfrtpb_bfruntime_proto_depIdxs = []int32{
 	2,  // 0: bfrt_proto.WriteRequest.target:type_name -> bfrt_proto.TargetDevice
@@ -2343,42 +2405,43 @@ var file_transport_bfrt_bfrtpb_bfruntime_proto_depIdxs = []int32{
 	9,  // 5: bfrt_proto.ReadRequest.entities:type_name -> bfrt_proto.Entity
 	9,  // 6: bfrt_proto.ReadResponse.entities:type_name -> bfrt_proto.Entity
 	10, // 7: bfrt_proto.Entity.table_entry:type_name -> bfrt_proto.TableEntry
-	15, // 8: bfrt_proto.Entity.table_usage:type_name -> bfrt_proto.TableUsage
-	16, // 9: bfrt_proto.Entity.table_operation:type_name -> bfrt_proto.TableOperation
-	11, // 10: bfrt_proto.TableEntry.key:type_name -> bfrt_proto.TableKey
-	13, // 11: bfrt_proto.TableEntry.data:type_name -> bfrt_proto.TableData
-	12, // 12: bfrt_proto.TableKey.fields:type_name -> bfrt_proto.KeyField
-	27, // 13: bfrt_proto.KeyField.exact:type_name -> bfrt_proto.KeyField.Exact
-	28, // 14: bfrt_proto.KeyField.ternary:type_name -> bfrt_proto.KeyField.Ternary
-	29, // 15: bfrt_proto.KeyField.range:type_name -> bfrt_proto.KeyField.Range
-	14, // 16: bfrt_proto.TableData.fields:type_name -> bfrt_proto.DataField
-	19, // 17: bfrt_proto.StreamMessageRequest.subscribe:type_name -> bfrt_proto.Subscribe
-	19, // 18: bfrt_proto.StreamMessageResponse.subscribe:type_name -> bfrt_proto.Subscribe
-	20, // 19: bfrt_proto.StreamMessageResponse.digest:type_name -> bfrt_proto.DigestList
-	23, // 20: bfrt_proto.StreamMessageResponse.set_forwarding_pipeline_config_response:type_name -> bfrt_proto.SetForwardingPipelineConfigResponse
-	30, // 21: bfrt_proto.Subscribe.notifications:type_name -> bfrt_proto.Subscribe.Notifications
-	32, // 22: bfrt_proto.Subscribe.status:type_name -> google.rpc.Status
-	13, // 23: bfrt_proto.DigestList.data:type_name -> bfrt_proto.TableData
-	31, // 24: bfrt_proto.ForwardingPipelineConfig.profiles:type_name -> bfrt_proto.ForwardingPipelineConfig.Profile
-	1,  // 25: bfrt_proto.SetForwardingPipelineConfigRequest.action:type_name -> bfrt_proto.SetForwardingPipelineConfigRequest.Action
-	21, // 26: bfrt_proto.SetForwardingPipelineConfigRequest.config:type_name -> bfrt_proto.ForwardingPipelineConfig
-	21, // 27: bfrt_proto.GetForwardingPipelineConfigResponse.config:type_name -> bfrt_proto.ForwardingPipelineConfig
-	26, // 28: bfrt_proto.GetForwardingPipelineConfigResponse.non_p4_config:type_name -> bfrt_proto.NonP4Config
-	3,  // 29: bfrt_proto.BfRuntime.Write:input_type -> bfrt_proto.WriteRequest
-	7,  // 30: bfrt_proto.BfRuntime.Read:input_type -> bfrt_proto.ReadRequest
-	22, // 31: bfrt_proto.BfRuntime.SetForwardingPipelineConfig:input_type -> bfrt_proto.SetForwardingPipelineConfigRequest
-	24, // 32: bfrt_proto.BfRuntime.GetForwardingPipelineConfig:input_type -> bfrt_proto.GetForwardingPipelineConfigRequest
-	17, // 33: bfrt_proto.BfRuntime.StreamChannel:input_type -> bfrt_proto.StreamMessageRequest
-	4,  // 34: bfrt_proto.BfRuntime.Write:output_type -> bfrt_proto.WriteResponse
-	8,  // 35: bfrt_proto.BfRuntime.Read:output_type -> bfrt_proto.ReadResponse
-	23, // 36: bfrt_proto.BfRuntime.SetForwardingPipelineConfig:output_type -> bfrt_proto.SetForwardingPipelineConfigResponse
-	25, // 37: bfrt_proto.BfRuntime.GetForwardingPipelineConfig:output_type -> bfrt_proto.GetForwardingPipelineConfigResponse
-	18, // 38: bfrt_proto.BfRuntime.StreamChannel:output_type -> bfrt_proto.StreamMessageResponse
-	34, // [34:39] is the sub-list for method output_type
-	29, // [29:34] is the sub-list for method input_type
-	29, // [29:29] is the sub-list for extension type_name
-	29, // [29:29] is the sub-list for extension extendee
-	0,  // [0:29] is the sub-list for field type_name
+	16, // 8: bfrt_proto.Entity.table_usage:type_name -> bfrt_proto.TableUsage
+	17, // 9: bfrt_proto.Entity.table_operation:type_name -> bfrt_proto.TableOperation
+	12, // 10: bfrt_proto.TableEntry.key:type_name -> bfrt_proto.TableKey
+	14, // 11: bfrt_proto.TableEntry.data:type_name -> bfrt_proto.TableData
+	11, // 12: bfrt_proto.TableEntry.table_flags:type_name -> bfrt_proto.TableFlags
+	13, // 13: bfrt_proto.TableKey.fields:type_name -> bfrt_proto.KeyField
+	28, // 14: bfrt_proto.KeyField.exact:type_name -> bfrt_proto.KeyField.Exact
+	29, // 15: bfrt_proto.KeyField.ternary:type_name -> bfrt_proto.KeyField.Ternary
+	30, // 16: bfrt_proto.KeyField.range:type_name -> bfrt_proto.KeyField.Range
+	15, // 17: bfrt_proto.TableData.fields:type_name -> bfrt_proto.DataField
+	20, // 18: bfrt_proto.StreamMessageRequest.subscribe:type_name -> bfrt_proto.Subscribe
+	20, // 19: bfrt_proto.StreamMessageResponse.subscribe:type_name -> bfrt_proto.Subscribe
+	21, // 20: bfrt_proto.StreamMessageResponse.digest:type_name -> bfrt_proto.DigestList
+	24, // 21: bfrt_proto.StreamMessageResponse.set_forwarding_pipeline_config_response:type_name -> bfrt_proto.SetForwardingPipelineConfigResponse
+	31, // 22: bfrt_proto.Subscribe.notifications:type_name -> bfrt_proto.Subscribe.Notifications
+	33, // 23: bfrt_proto.Subscribe.status:type_name -> google.rpc.Status
+	14, // 24: bfrt_proto.DigestList.data:type_name -> bfrt_proto.TableData
+	32, // 25: bfrt_proto.ForwardingPipelineConfig.profiles:type_name -> bfrt_proto.ForwardingPipelineConfig.Profile
+	1,  // 26: bfrt_proto.SetForwardingPipelineConfigRequest.action:type_name -> bfrt_proto.SetForwardingPipelineConfigRequest.Action
+	22, // 27: bfrt_proto.SetForwardingPipelineConfigRequest.config:type_name -> bfrt_proto.ForwardingPipelineConfig
+	22, // 28: bfrt_proto.GetForwardingPipelineConfigResponse.config:type_name -> bfrt_proto.ForwardingPipelineConfig
+	27, // 29: bfrt_proto.GetForwardingPipelineConfigResponse.non_p4_config:type_name -> bfrt_proto.NonP4Config
+	3,  // 30: bfrt_proto.BfRuntime.Write:input_type -> bfrt_proto.WriteRequest
+	7,  // 31: bfrt_proto.BfRuntime.Read:input_type -> bfrt_proto.ReadRequest
+	23, // 32: bfrt_proto.BfRuntime.SetForwardingPipelineConfig:input_type -> bfrt_proto.SetForwardingPipelineConfigRequest
+	25, // 33: bfrt_proto.BfRuntime.GetForwardingPipelineConfig:input_type -> bfrt_proto.GetForwardingPipelineConfigRequest
+	18, // 34: bfrt_proto.BfRuntime.StreamChannel:input_type -> bfrt_proto.StreamMessageRequest
+	4,  // 35: bfrt_proto.BfRuntime.Write:output_type -> bfrt_proto.WriteResponse
+	8,  // 36: bfrt_proto.BfRuntime.Read:output_type -> bfrt_proto.ReadResponse
+	24, // 37: bfrt_proto.BfRuntime.SetForwardingPipelineConfig:output_type -> bfrt_proto.SetForwardingPipelineConfigResponse
+	26, // 38: bfrt_proto.BfRuntime.GetForwardingPipelineConfig:output_type -> bfrt_proto.GetForwardingPipelineConfigResponse
+	19, // 39: bfrt_proto.BfRuntime.StreamChannel:output_type -> bfrt_proto.StreamMessageResponse
+	35, // [35:40] is the sub-list for method output_type
+	30, // [30:35] is the sub-list for method input_type
+	30, // [30:30] is the sub-list for extension type_name
+	30, // [30:30] is the sub-list for extension extendee
+	0,  // [0:30] is the sub-list for field type_name
 }
 
 func init() { file_transport_bfrt_bfrtpb_bfruntime_proto_init() }
@@ -2496,7 +2559,7 @@ func file_transport_bfrt_bfrtpb_bfruntime_proto_init() {
 			}
 		}
 		file_transport_bfrt_bfrtpb_bfruntime_proto_msgTypes[9].Exporter = func(v interface{}, i int) interface{} {
-			switch v := v.(*TableKey); i {
+			switch v := v.(*TableFlags); i {
 			case 0:
 				return &v.state
 			case 1:
@@ -2508,7 +2571,7 @@ func file_transport_bfrt_bfrtpb_bfruntime_proto_init() {
 			}
 		}
 		file_transport_bfrt_bfrtpb_bfruntime_proto_msgTypes[10].Exporter = func(v interface{}, i int) interface{} {
-			switch v := v.(*KeyField); i {
+			switch v := v.(*TableKey); i {
 			case 0:
 				return &v.state
 			case 1:
@@ -2520,7 +2583,7 @@ func file_transport_bfrt_bfrtpb_bfruntime_proto_init() {
 			}
 		}
 		file_transport_bfrt_bfrtpb_bfruntime_proto_msgTypes[11].Exporter = func(v interface{}, i int) interface{} {
-			switch v := v.(*TableData); i {
+			switch v := v.(*KeyField); i {
 			case 0:
 				return &v.state
 			case 1:
@@ -2532,7 +2595,7 @@ func file_transport_bfrt_bfrtpb_bfruntime_proto_init() {
 			}
 		}
 		file_transport_bfrt_bfrtpb_bfruntime_proto_msgTypes[12].Exporter = func(v interface{}, i int) interface{} {
-			switch v := v.(*DataField); i {
+			switch v := v.(*TableData); i {
 			case 0:
 				return &v.state
 			case 1:
@@ -2544,7 +2607,7 @@ func file_transport_bfrt_bfrtpb_bfruntime_proto_init() {
 			}
 		}
 		file_transport_bfrt_bfrtpb_bfruntime_proto_msgTypes[13].Exporter = func(v interface{}, i int) interface{} {
-			switch v := v.(*TableUsage); i {
+			switch v := v.(*DataField); i {
 			case 0:
 				return &v.state
 			case 1:
@@ -2556,7 +2619,7 @@ func file_transport_bfrt_bfrtpb_bfruntime_proto_init() {
 			}
 		}
 		file_transport_bfrt_bfrtpb_bfruntime_proto_msgTypes[14].Exporter = func(v interface{}, i int) interface{} {
-			switch v := v.(*TableOperation); i {
+			switch v := v.(*TableUsage); i {
 			case 0:
 				return &v.state
 			case 1:
@@ -2568,7 +2631,7 @@ func file_transport_bfrt_bfrtpb_bfruntime_proto_init() {
 			}
 		}
 		file_transport_bfrt_bfrtpb_bfruntime_proto_msgTypes[15].Exporter = func(v interface{}, i int) interface{} {
-			switch v := v.(*StreamMessageRequest); i {
+			switch v := v.(*TableOperation); i {
 			case 0:
 				return &v.state
 			case 1:
@@ -2580,7 +2643,7 @@ func file_transport_bfrt_bfrtpb_bfruntime_proto_init() {
 			}
 		}
 		file_transport_bfrt_bfrtpb_bfruntime_proto_msgTypes[16].Exporter = func(v interface{}, i int) interface{} {
-			switch v := v.(*StreamMessageResponse); i {
+			switch v := v.(*StreamMessageRequest); i {
 			case 0:
 				return &v.state
 			case 1:
@@ -2592,7 +2655,7 @@ func file_transport_bfrt_bfrtpb_bfruntime_proto_init() {
 			}
 		}
 		file_transport_bfrt_bfrtpb_bfruntime_proto_msgTypes[17].Exporter = func(v interface{}, i int) interface{} {
-			switch v := v.(*Subscribe); i {
+			switch v := v.(*StreamMessageResponse); i {
 			case 0:
 				return &v.state
 			case 1:
@@ -2604,7 +2667,7 @@ func file_transport_bfrt_bfrtpb_bfruntime_proto_init() {
 			}
 		}
 		file_transport_bfrt_bfrtpb_bfruntime_proto_msgTypes[18].Exporter = func(v interface{}, i int) interface{} {
-			switch v := v.(*DigestList); i {
+			switch v := v.(*Subscribe); i {
 			case 0:
 				return &v.state
 			case 1:
@@ -2616,7 +2679,7 @@ func file_transport_bfrt_bfrtpb_bfruntime_proto_init() {
 			}
 		}
 		file_transport_bfrt_bfrtpb_bfruntime_proto_msgTypes[19].Exporter = func(v interface{}, i int) interface{} {
-			switch v := v.(*ForwardingPipelineConfig); i {
+			switch v := v.(*DigestList); i {
 			case 0:
 				return &v.state
 			case 1:
@@ -2628,7 +2691,7 @@ func file_transport_bfrt_bfrtpb_bfruntime_proto_init() {
 			}
 		}
 		file_transport_bfrt_bfrtpb_bfruntime_proto_msgTypes[20].Exporter = func(v interface{}, i int) interface{} {
-			switch v := v.(*SetForwardingPipelineConfigRequest); i {
+			switch v := v.(*ForwardingPipelineConfig); i {
 			case 0:
 				return &v.state
 			case 1:
@@ -2640,7 +2703,7 @@ func file_transport_bfrt_bfrtpb_bfruntime_proto_init() {
 			}
 		}
 		file_transport_bfrt_bfrtpb_bfruntime_proto_msgTypes[21].Exporter = func(v interface{}, i int) interface{} {
-			switch v := v.(*SetForwardingPipelineConfigResponse); i {
+			switch v := v.(*SetForwardingPipelineConfigRequest); i {
 			case 0:
 				return &v.state
 			case 1:
@@ -2652,7 +2715,7 @@ func file_transport_bfrt_bfrtpb_bfruntime_proto_init() {
 			}
 		}
 		file_transport_bfrt_bfrtpb_bfruntime_proto_msgTypes[22].Exporter = func(v interface{}, i int) interface{} {
-			switch v := v.(*GetForwardingPipelineConfigRequest); i {
+			switch v := v.(*SetForwardingPipelineConfigResponse); i {
 			case 0:
 				return &v.state
 			case 1:
@@ -2664,7 +2727,7 @@ func file_transport_bfrt_bfrtpb_bfruntime_proto_init() {
 			}
 		}
 		file_transport_bfrt_bfrtpb_bfruntime_proto_msgTypes[23].Exporter = func(v interface{}, i int) interface{} {
-			switch v := v.(*GetForwardingPipelineConfigResponse); i {
+			switch v := v.(*GetForwardingPipelineConfigRequest); i {
 			case 0:
 				return &v.state
 			case 1:
@@ -2676,7 +2739,7 @@ func file_transport_bfrt_bfrtpb_bfruntime_proto_init() {
 			}
 		}
 		file_transport_bfrt_bfrtpb_bfruntime_proto_msgTypes[24].Exporter = func(v interface{}, i int) interface{} {
-			switch v := v.(*NonP4Config); i {
+			switch v := v.(*GetForwardingPipelineConfigResponse); i {
 			case 0:
 				return &v.state
 			case 1:
@@ -2688,7 +2751,7 @@ func file_transport_bfrt_bfrtpb_bfruntime_proto_init() {
 			}
 		}
 		file_transport_bfrt_bfrtpb_bfruntime_proto_msgTypes[25].Exporter = func(v interface{}, i int) interface{} {
-			switch v := v.(*KeyField_Exact); i {
+			switch v := v.(*NonP4Config); i {
 			case 0:
 				return &v.state
 			case 1:
@@ -2700,7 +2763,7 @@ func file_transport_bfrt_bfrtpb_bfruntime_proto_init() {
 			}
 		}
 		file_transport_bfrt_bfrtpb_bfruntime_proto_msgTypes[26].Exporter = func(v interface{}, i int) interface{} {
-			switch v := v.(*KeyField_Ternary); i {
+			switch v := v.(*KeyField_Exact); i {
 			case 0:
 				return &v.state
 			case 1:
@@ -2712,7 +2775,7 @@ func file_transport_bfrt_bfrtpb_bfruntime_proto_init() {
 			}
 		}
 		file_transport_bfrt_bfrtpb_bfruntime_proto_msgTypes[27].Exporter = func(v interface{}, i int) interface{} {
-			switch v := v.(*KeyField_Range); i {
+			switch v := v.(*KeyField_Ternary); i {
 			case 0:
 				return &v.state
 			case 1:
@@ -2724,7 +2787,7 @@ func file_transport_bfrt_bfrtpb_bfruntime_proto_init() {
 			}
 		}
 		file_transport_bfrt_bfrtpb_bfruntime_proto_msgTypes[28].Exporter = func(v interface{}, i int) interface{} {
-			switch v := v.(*Subscribe_Notifications); i {
+			switch v := v.(*KeyField_Range); i {
 			case 0:
 				return &v.state
 			case 1:
@@ -2736,6 +2799,18 @@ func file_transport_bfrt_bfrtpb_bfruntime_proto_init() {
 			}
 		}
 		file_transport_bfrt_bfrtpb_bfruntime_proto_msgTypes[29].Exporter = func(v interface{}, i int) interface{} {
+			switch v := v.(*Subscribe_Notifications); i {
+			case 0:
+				return &v.state
+			case 1:
+				return &v.sizeCache
+			case 2:
+				return &v.unknownFields
+			default:
+				return nil
+			}
+		}
+		file_transport_bfrt_bfrtpb_bfruntime_proto_msgTypes[30].Exporter = func(v interface{}, i int) interface{} {
 			switch v := v.(*ForwardingPipelineConfig_Profile); i {
 			case 0:
 				return &v.state
@@ -2753,20 +2828,20 @@ func file_transport_bfrt_bfrtpb_bfruntime_proto_init() {
 		(*Entity_TableUsage)(nil),
 		(*Entity_TableOperation)(nil),
 	}
-	file_transport_bfrt_bfrtpb_bfruntime_proto_msgTypes[10].OneofWrappers = []interface{}{
+	file_transport_bfrt_bfrtpb_bfruntime_proto_msgTypes[11].OneofWrappers = []interface{}{
 		(*KeyField_Exact_)(nil),
 		(*KeyField_Ternary_)(nil),
 		(*KeyField_Range_)(nil),
 	}
-	file_transport_bfrt_bfrtpb_bfruntime_proto_msgTypes[12].OneofWrappers = []interface{}{
+	file_transport_bfrt_bfrtpb_bfruntime_proto_msgTypes[13].OneofWrappers = []interface{}{
 		(*DataField_Stream)(nil),
 		(*DataField_StrVal)(nil),
 		(*DataField_BoolVal)(nil),
 	}
-	file_transport_bfrt_bfrtpb_bfruntime_proto_msgTypes[15].OneofWrappers = []interface{}{
+	file_transport_bfrt_bfrtpb_bfruntime_proto_msgTypes[16].OneofWrappers = []interface{}{
 		(*StreamMessageRequest_Subscribe)(nil),
 	}
-	file_transport_bfrt_bfrtpb_bfruntime_proto_msgTypes[16].OneofWrappers = []interface{}{
+	file_transport_bfrt_bfrtpb_bfruntime_proto_msgTypes[17].OneofWrappers = []interface{}{
 		(*StreamMessageResponse_Subscribe)(nil),
 		(*StreamMessageResponse_Digest)(nil),
 		(*StreamMessageResponse_SetForwardingPipelineConfigResponse)(nil),
@@ -2777,7 +2852,7 @@ func file_transport_bfrt_bfrtpb_bfruntime_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: file_transport_bfrt_bfrtpb_bfruntime_proto_rawDesc,
 			NumEnums:      2,
-			NumMessages:   30,
+			NumMessages:   31,
 			NumExtensions: 0,
 			NumServices:   1,
 		},
