@@ -27,13 +27,15 @@ type Summary struct {
 	Bit    int `json:"bit"`
 	Rounds int `json:"rounds"`
 	// LoopShare is the share of the model's training rows that need more than one round.
-	LoopShare  float64 `json:"loop_share"`
-	Stages     int     `json:"stages"`
-	Leaves     int     `json:"leaves"`
-	Entries    int     `json:"entries"`
-	TCAMBlocks int     `json:"tcam_blocks"`
-	SRAMBlocks int     `json:"sram_blocks"`
-	F1         float64 `json:"f1"`
+	LoopShare float64 `json:"loop_share"`
+	Stages    int     `json:"stages"`
+	Leaves    int     `json:"leaves"`
+	Entries   int     `json:"entries"`
+	// ShortOfRules is set if the tables have room for more of the model than the rule budget allows.
+	ShortOfRules bool    `json:"short_of_rules,omitempty"`
+	TCAMBlocks   int     `json:"tcam_blocks"`
+	SRAMBlocks   int     `json:"sram_blocks"`
+	F1           float64 `json:"f1"`
 	// Quality is the plan's score by Metric, on the rows that ScoredOn names.
 	Quality  float64      `json:"quality"`
 	Metric   model.Metric `json:"metric"`

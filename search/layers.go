@@ -195,6 +195,7 @@ func (s *layerSearch) trial(packed *packing.Packing, figures packing.Figures) tr
 	t.Summary = s.scored(figures.Tally, nanoseconds)
 	t.Encoding, t.Bit, t.Rounds, t.LoopShare = packed.Name(), packed.Bit(s.Model.Features), len(figures.RoundShares), looping
 	t.Depth, t.Leaves, t.Entries = figures.Depth, figures.Splits+1, figures.Entries
+	t.ShortOfRules = t.trimmed
 	t.core = func() (*model.Model, compiler.Part) {
 		return s.withTree(packed.Pruned()), s.encoding(&packed.Placement)
 	}
