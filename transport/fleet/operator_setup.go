@@ -12,7 +12,9 @@ import (
 
 // Retention of the streams whose size follows from use rather than from the fleet's size.
 const (
-	historyLength      = 1000
+	// historyLength leaves the instruction before a rollout of thousands of steps in reach.
+	historyLength      = 10_000
+	historyBytes       = 256 << 20
 	defaultReportAge   = 7 * 24 * time.Hour
 	defaultReportBytes = 1 << 30
 	// duplicateWindow is how long the server remembers a report's ID.
@@ -83,7 +85,7 @@ func (o *Operator) creators(ctx context.Context, storage Storage) map[string]fun
 	for _, config := range []jetstream.StreamConfig{
 		// Not a bucket: in one, a roll-up header would let any switch erase the others' statuses.
 		{Name: space.statusStream(), Subjects: []string{space.statusSubject("*")}, MaxMsgsPerSubject: 1, MaxMsgSize: MaxStatusBytes},
-		{Name: space.historyStream(), Subjects: []string{space.historySubject()}, MaxMsgs: historyLength},
+		{Name: space.historyStream(), Subjects: []string{space.historySubject()}, MaxMsgs: historyLength, MaxBytes: historyBytes},
 		{
 			Name: space.reportStream(), Subjects: []string{space.reportSubject("*", "*")},
 			MaxAge: age, MaxBytes: cmp.Or(storage.ReportBytes, defaultReportBytes), Duplicates: min(age, duplicateWindow),
