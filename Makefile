@@ -2,7 +2,7 @@ PREFIX ?= /usr/local
 PYTHON_FILES = $(shell git ls-files '*.py')
 SHELL_FILES = $(shell git grep -lE '^\#!.*/(env )?(ba)?sh$$' -- ':!*.md' ':!*.go' ':!*.txtar')
 
-.PHONY: build install test lint conformance soak
+.PHONY: build install test lint conformance soak bench
 
 build: agent
 	CGO_ENABLED=0 go build -trimpath -ldflags='-s -w' -o bin/ ./cmd/coppice
@@ -28,5 +28,10 @@ conformance:
 
 soak:
 	go test -tags soak -p 1 -count 1 -timeout 3h -run Soak ./...
+
+# Needs GNU time. BENCH=Models/usual/mlp runs a part.
+BENCH ?= .
+bench:
+	go test ./cmd/internal/bench -run '^$$' -bench '$(BENCH)' -benchtime 1x -timeout 3h
 
 include mk/*.mk

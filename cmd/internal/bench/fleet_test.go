@@ -1,0 +1,48 @@
+package bench
+
+import (
+	"os"
+	"testing"
+
+	"coppice/agent"
+	"coppice/cmd/internal/lab"
+	"coppice/transport/fleet"
+	"coppice/transport/fleet/natstest"
+)
+
+// BenchmarkFleet times the operator's commands. The agents and the server run
+// in this process, so they take their share of the time but not of the memory.
+func BenchmarkFleet(b *testing.B) {
+	usePrograms(b)
+	eachSize(b, func(b *testing.B, s size) {
+		url := natstest.New(b).URL()
+		key, secret, err := fleet.NewKey()
+		must(b, err)
+		must(b, os.WriteFile("secret.key", secret, 0o600))
+		b.Setenv("COPPICE_NATS", url)
+		b.Setenv("COPPICE_KEY", "secret.key")
+		coppice(b, "setup")
+		switches, err := lab.Start(url, key.Public, s.switches, func(_ int, config *agent.Config) { config.Budget.Stages = 5 })
+		must(b, err)
+		defer switches.Close()
+		operator, err := fleet.Operate(fleet.OperatorConfig{Connection: fleet.Connection{URL: url}, Key: key})
+		must(b, err)
+		defer operator.Close()
+		must(b, switches.AwaitReports(b.Context(), operator))
+		usual.writeDryadTree(b, "model.json")
+
+		timed(b, "keygen", "keygen -o other.key")
+		timed(b, "setup", "setup")
+		timed(b, "permissions", "permissions %s", switches.Switches[0].Name)
+		timed(b, "dry-run", "push model.json --all --dry-run")
+		timed(b, "push", "push model.json --all")
+		timed(b, "budget", "budget --all --rules 2000")
+		timed(b, "status", "status")
+		timed(b, "drift", "drift --html drift.html")
+		timed(b, "resign", "resign")
+		timed(b, "unassign", "unassign --all")
+		timed(b, "rollback", "rollback")
+		timed(b, "history", "history")
+		timed(b, "demo", "demo --switches %d", s.switches)
+	})
+}
