@@ -2,6 +2,7 @@ package cli
 
 import (
 	"bytes"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -69,6 +70,30 @@ func TestShellCompletion(t *testing.T) {
 		var out bytes.Buffer
 		if code := Main([]string{"coppice"}, nil, &out, &out); code != 0 || out.String() != want {
 			t.Errorf("%q completes to %q, exit %d; want %q", line, &out, code, want)
+		}
+	}
+}
+
+func TestManualNamesOnlyTestsThatExist(t *testing.T) {
+	var manual, tests []byte
+	err := filepath.WalkDir("../../..", func(path string, _ fs.DirEntry, err error) error {
+		into := &tests
+		if strings.HasSuffix(path, ".md") {
+			into = &manual
+		} else if err != nil || !strings.HasSuffix(path, "_test.go") {
+			return err
+		}
+		text, err := os.ReadFile(path)
+		*into = append(*into, text...)
+		return err
+	})
+	named := regexp.MustCompile(`\b(Test|Benchmark)[A-Z]\w+`).FindAllString(string(manual), -1)
+	if err != nil || len(named) == 0 {
+		t.Fatalf("found %d names: %v", len(named), err)
+	}
+	for _, name := range named {
+		if !bytes.Contains(tests, []byte("func "+name+"(")) {
+			t.Errorf("there is no %s", name)
 		}
 	}
 }
