@@ -2,53 +2,38 @@ package search
 
 import (
 	"context"
-	"fmt"
+	"errors"
 
 	"coppice/model"
 	"coppice/resources"
 )
 
-// LayerCost is what a layer takes of a switch.
-type LayerCost struct {
+// Cost is what some layers of a network take of a switch.
+type Cost struct {
 	Stages     int `json:"stages"`
 	TCAMBlocks int `json:"tcam_blocks"`
 	SRAMBlocks int `json:"sram_blocks"`
+	Rules      int `json:"rules"`
 }
 
-// LayerCosts gives what a switch in a fabric needs with no layer, and what each layer of a network adds to that.
-func LayerCosts(m *model.Model, chip resources.ChipName) (base LayerCost, layers []LayerCost, err error) {
-	r := Request{Model: m, Budget: resources.Budget{Chip: chip}}
-	if err := r.Budget.Validate(); err != nil {
-		return base, nil, err
+// ShareCost is the cost of a switch's share of a network, in the mapping with the fewest stages that fits a
+// valid budget, and without drift watching. If none fits, its error matches ErrNoFit.
+func ShareCost(ctx context.Context, share *model.Model, budget resources.Budget) (least Cost, err error) {
+	r := Request{Model: share, Budget: budget, Metric: model.F1}
+	if share.Fallback != nil {
+		r = r.withFallback()
 	}
-	if base, err = r.shareCost(m.Share()); err != nil {
-		return base, nil, err
-	}
-	for layer := range m.Network.Depth() {
-		cost, err := r.shareCost(m.Share(layer))
-		if err != nil {
-			return base, nil, fmt.Errorf("layer %d alone: %w", layer, err)
-		}
-		// Only a switch's first layer shares a stage with the verdicts that it relays.
-		layers = append(layers, LayerCost{cost.Stages - base.Stages + 1, cost.TCAMBlocks - base.TCAMBlocks, cost.SRAMBlocks - base.SRAMBlocks})
-	}
-	return base, layers, nil
-}
-
-// shareCost is that of the mapping with the fewest stages.
-func (r Request) shareCost(m *model.Model) (LayerCost, error) {
-	var cost LayerCost
 	for {
-		d, err := r.mapNetwork(context.Background(), m)
-		if err != nil && cost.Stages > 0 {
-			return cost, nil
+		d, err := r.mapNetwork(ctx, r.Model)
+		if errors.Is(err, ErrNoFit) && least.Stages > 0 {
+			return least, nil
 		} else if err != nil {
-			return cost, err
+			return least, err
 		}
 		plan, _, err := r.lay(d.core())
 		if err != nil {
-			return cost, err
+			return least, err
 		}
-		cost, r.Budget.Stages = LayerCost{plan.Stages, plan.TCAMBlocks, plan.SRAMBlocks}, plan.Stages-1
+		least, r.Budget.Stages = Cost{plan.Stages, plan.TCAMBlocks, plan.SRAMBlocks, d.Entries + r.fallbackEntries}, plan.Stages-1
 	}
 }

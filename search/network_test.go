@@ -87,20 +87,18 @@ func TestTooSmallABudgetForANetworkNamesOneThatWorks(t *testing.T) {
 	}
 }
 
-func TestLayerCostsCoverEveryShare(t *testing.T) {
+func TestShareCostIsTheLeastBudgetThatFits(t *testing.T) {
 	m := networktest.Draw(1, networktest.Spec{Features: treetest.Carried(16, 16, 16, 16), Hidden: []int{4, 4}, Heads: []int{2}})
-	base, layers, err := LayerCosts(m, resources.Tofino2)
-	if err != nil {
-		t.Fatal(err)
-	}
-	t.Log(base, layers)
-	for _, held := range [][]int{{}, {0}, {1}, {2}, {0, 1}, {0, 2}, {1, 2}, {0, 1, 2}} {
-		budget := resources.Budget{Chip: resources.Tofino2, Stages: base.Stages}
-		for _, layer := range held {
-			budget.Stages += layers[layer].Stages
+	for _, held := range [][]int{{}, {0}, {2}, {0, 2}, {0, 1, 2}} {
+		cost, err := ShareCost(t.Context(), m.Share(held...), resources.Budget{Chip: resources.Tofino2})
+		if err != nil {
+			t.Fatal(err)
 		}
-		if _, err := Run(t.Context(), Request{Model: m.Share(held...), Budget: budget}); err != nil {
-			t.Errorf("layers %v in %d stages: %v", held, budget.Stages, err)
+		for _, short := range [][2]int{{0, 0}, {1, 0}, {0, 1}} {
+			budget := resources.Budget{Chip: resources.Tofino2, Stages: cost.Stages - short[0], Rules: cost.Rules - short[1]}
+			if _, err := Run(t.Context(), Request{Model: m.Share(held...), Budget: budget}); (err == nil) != (short == [2]int{}) {
+				t.Errorf("layers %v cost %+v, and in %+v give %v", held, cost, budget, err)
+			}
 		}
 	}
 }
