@@ -5,7 +5,7 @@ SHELL_FILES = $(shell git grep -lE '^\#!.*/(env )?(ba)?sh$$' -- ':!*.md' ':!*.go
 .PHONY: build install test lint conformance soak bench
 
 build: agent
-	CGO_ENABLED=0 go build -trimpath -ldflags='-s -w' -o bin/ ./cmd/coppice
+	CGO_ENABLED=0 go build -trimpath -ldflags='-s -w -X coppice/cmd/internal/command.version=$(VERSION)' -o bin/ ./cmd/coppice
 
 install: build
 	install -D -t $(DESTDIR)$(PREFIX)/bin bin/coppice bin/coppice-agent

@@ -13,7 +13,7 @@ COLD = crypto/tls crypto/x509 encoding/asn1 encoding/gob go/... net/... vendor/g
 .PHONY: agent cross
 agent:
 	CGO_ENABLED=0 go build -trimpath -buildvcs=false -tags grpcnotrace $(foreach package,$(COLD),-gcflags=$(package)=-l) \
-		-ldflags='-s -w -buildid= -funcalign=16 -X coppice/cmd/internal/agentcli.version=$(VERSION)' \
+		-ldflags='-s -w -buildid= -funcalign=16 -X coppice/cmd/internal/command.version=$(VERSION)' \
 		-o '$(AGENT)' ./cmd/coppice-agent
 
 # Needs dpkg-deb and GNU tar.

@@ -168,7 +168,7 @@ func (p *placer) take(stage int, u *unit, cost *Cost) {
 
 func (p *placer) noRoom(u *unit, earliest int, short Resource) error {
 	if short == "" {
-		return &FitError{u.Step.Name(), Stages, fmt.Sprintf("it must follow %d stages, and there are %d in all", earliest, p.limit(u))}
+		return &FitError{u.Step.Name(), Stages, fmt.Sprintf("it can start in stage %d at the earliest, and there are %d in all", earliest+1, p.limit(u))}
 	}
 	return &FitError{u.Step.Name(), short, fmt.Sprintf("stages %d to %d have too little free", earliest, p.limit(u)-1)}
 }

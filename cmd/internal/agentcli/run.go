@@ -11,6 +11,7 @@ import (
 	"github.com/coreos/go-systemd/v22/daemon"
 
 	"coppice/agent"
+	"coppice/cmd/internal/command"
 	"coppice/resources/probe"
 	"coppice/transport/fleet"
 )
@@ -40,12 +41,12 @@ func (c *runCommand) Run(ctx context.Context, con console) error {
 	}
 	stayWithinMemory()
 	log := slog.New(slog.NewTextHandler(con.log, &slog.HandlerOptions{Level: c.LogLevel}))
-	log.Info("starting", "switch", config.Name, "version", release(), "state", config.StateDir)
+	log.Info("starting", "switch", config.Name, "version", command.Version(), "state", config.StateDir)
 	if config.NATS.URL != "" && len(config.Trust.Keys) == 0 && !config.Trust.AllowUnsigned {
 		log.Warn("no key is trusted, so every instruction will be refused", "advice", "give the public key from coppice keygen as trust.keys (--trust)")
 	}
 	a, err := agent.New(config, agent.Options{
-		Log: log, Version: release(),
+		Log: log, Version: command.Version(),
 		OnStatus: func(status fleet.Status) { notify("STATUS=" + headline(status)) },
 		OnAlive:  func() { notify(daemon.SdNotifyWatchdog) },
 	})

@@ -12,6 +12,8 @@ import (
 	"github.com/alecthomas/kong"
 )
 
+const exitFailure, exitMisuse = 1, 2
+
 var (
 	commandLine = regexp.MustCompile(`(?m)^\s*(?:sudo )?coppice ((?:.*\\\n)*.*)$`)
 	shellWord   = regexp.MustCompile(`(?:'[^']*'|"[^"]*"|[^\s'"\\])+`)
