@@ -2,6 +2,7 @@ package cli
 
 import (
 	"bytes"
+	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -30,7 +31,9 @@ func checkCommandLines(t *testing.T, where, text string) (count int) {
 			}
 			args = append(args, strings.NewReplacer(`"`, "", "'", "").Replace(word))
 		}
-		if _, err := kong.Must(&commands{}).Parse(args); err != nil && !strings.Contains(err.Error(), "no such file") {
+		answered := false
+		parser := kong.Must(&commands{}, kong.Bind(console{out: io.Discard}), kong.Exit(func(int) { answered = true }))
+		if _, err := parser.Parse(args); err != nil && !answered && !strings.Contains(err.Error(), "no such file") {
 			t.Errorf("%s: coppice %s: %v", where, line[1], err)
 		}
 		count++
