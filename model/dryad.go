@@ -8,6 +8,7 @@ import (
 	"math"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
 )
@@ -118,8 +119,9 @@ func (r *dryadReader) node() (int32, error) {
 		case "value":
 			err = r.value(index)
 		case "feature":
-			token, err = r.ReadToken()
-			feature = token.String()
+			if token, err = r.ReadToken(); token.Kind() == '"' {
+				feature = strings.Join(strings.Fields(token.String()), " ")
+			}
 		case "threshold":
 			threshold, err = r.number()
 		case "children":

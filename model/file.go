@@ -78,16 +78,24 @@ func Decode(data []byte) (*Model, error) {
 	return m, nil
 }
 
-func decode(data []byte) (m *Model, err error) {
-	if len(data) > MaxBytes {
+// Text returns a file's content as UTF-8, decompressed if it is gzip.
+func Text(data []byte) (text []byte, err error) {
+	switch {
+	case len(data) > MaxBytes:
 		return nil, errTooLarge
-	}
-	if bytes.HasPrefix(data, []byte{0x1f, 0x8b}) {
+	case len(data) == 0:
+		return nil, errors.New("the file is empty")
+	case bytes.HasPrefix(data, []byte{0x1f, 0x8b}):
 		if data, err = gunzip(data); err != nil {
 			return nil, err
 		}
 	}
-	if data, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), data); err != nil {
+	text, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), data)
+	return text, err
+}
+
+func decode(data []byte) (m *Model, err error) {
+	if data, err = Text(data); err != nil {
 		return nil, err
 	}
 	isDryad, err := survey(data)
@@ -168,7 +176,7 @@ func survey(data []byte) (isDryad bool, err error) {
 		}
 	}
 	if header.Format != Format || header.Version < 1 {
-		return false, fmt.Errorf(`it has neither a Coppice model's "format": %q and "version", nor a Dryad tree's "value"`, Format)
+		return false, fmt.Errorf(`it has neither a Coppice model's "format": %q and "version", nor a Dryad tree's "value"; to convert another format, use coppice import`, Format)
 	}
 	return false, nil
 }

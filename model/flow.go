@@ -84,7 +84,7 @@ func (f *Flow) checkFeature(feature Feature) error {
 	s := feature.Flow
 	switch {
 	case feature.Carried():
-		return errors.New("carried features cannot be mixed with statistics of a flow")
+		return errors.New("it is carried, but a model of flows has only what a switch measures: tie it to a statistic with --map, or leave out --packets")
 	case s == nil:
 		return nil
 	case !s.known():

@@ -101,23 +101,30 @@ func TestMetricSteersThePruning(t *testing.T) {
 	}
 }
 
-func TestLikeTreesGoIntoOneShape(t *testing.T) {
-	budget := resources.Budget{Stages: 5}
-	shape := best(t, search.Request{Model: treetest.Grow(0, treetest.Spec{Leaves: 3000}), Budget: budget}).Program
-	worst := 0.0
-	for seed := range uint64(20) {
-		m := treetest.Grow(1+seed, treetest.Spec{Leaves: 2700 + 30*int(seed)})
+// checkOneShapeHolds puts other trees into the shape made for the first, and compares each with a free search.
+func checkOneShapeHolds(t *testing.T, budget resources.Budget, first *model.Model, others []*model.Model) {
+	shape, worst := best(t, search.Request{Model: first, Budget: budget}).Program, 0.0
+	for i, m := range others {
 		held, free := best(t, search.Request{Model: m, Budget: budget, Shape: shape}), best(t, search.Request{Model: m, Budget: budget})
 		if held.Program.Hash() != shape.Hash() {
-			t.Fatalf("tree %d needs a reload", seed)
+			t.Fatalf("tree %d needs a reload", i)
 		}
-		if worst = max(worst, free.F1-held.F1); seed == 0 {
+		if free.F1-held.F1 > 0.005 {
+			t.Errorf("tree %d: F1 %.4f with %d leaves in the shape, but %.4f with %d outside it", i, held.F1, held.Leaves, free.F1, free.Leaves)
+		}
+		if worst = max(worst, free.F1-held.F1); i == 0 {
 			checkPlan(t, m, budget, held)
 		}
 	}
-	if t.Logf("the worst loss is %.4f points", 100*worst); worst > 0.005 {
-		t.Fail()
+	t.Logf("the worst loss is %.4f points", 100*worst)
+}
+
+func TestLikeTreesGoIntoOneShape(t *testing.T) {
+	others := make([]*model.Model, 20)
+	for i := range others {
+		others[i] = treetest.Grow(uint64(1+i), treetest.Spec{Leaves: 2700 + 30*i})
 	}
+	checkOneShapeHolds(t, resources.Budget{Stages: 5}, treetest.Grow(0, treetest.Spec{Leaves: 3000}), others)
 }
 
 func TestHeldShapeObeysRulesCapacityAndRounds(t *testing.T) {

@@ -112,7 +112,7 @@ func (b *block) eachRow(visit func(row []string) error) error {
 			if bad, ok := errors.AsType[*csv.ParseError](err); ok {
 				bad.StartLine, bad.Line = bad.StartLine+b.linesBefore, bad.Line+b.linesBefore
 			}
-			return fmt.Errorf("%s: %w", b.file.path, err)
+			return fmt.Errorf("%s: %w: put the whole cell in quotes, and double each quote in it", b.file.path, err)
 		case !startsWithDigit(row[0]) && blank(row):
 			continue
 		case len(row) < width || !blank(row[min(len(row), len(b.header)):]):

@@ -46,6 +46,9 @@ func Packets(path string) iter.Seq2[Packet, error] {
 
 func readPackets(f *file, yield func(Packet, error) bool) error {
 	source, link, err := packetSource(f)
+	if errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, io.EOF) {
+		return fmt.Errorf("%w in its header", ErrCutOff)
+	}
 	if err != nil {
 		return err
 	}

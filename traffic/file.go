@@ -4,13 +4,9 @@ package traffic
 import (
 	"bufio"
 	"bytes"
-	"errors"
 	"fmt"
-	"io/fs"
 	"os"
-	"path/filepath"
 	"slices"
-	"strings"
 
 	"github.com/klauspost/compress/gzip"
 )
@@ -25,6 +21,12 @@ type file struct {
 }
 
 func openFile(path string) (*file, error) {
+	// An input is opened more than once, which would lose the start of a pipe.
+	if info, err := os.Stat(path); err == nil && info.IsDir() {
+		return nil, fmt.Errorf("%s is a folder: name one file", path)
+	} else if err == nil && !info.Mode().IsRegular() {
+		return nil, fmt.Errorf("%s is a pipe or a device: save the data as a file", path)
+	}
 	raw, err := os.Open(path)
 	if err != nil {
 		return nil, err
@@ -65,71 +67,4 @@ func IsCapture(path string) (bool, error) {
 	}
 	defer f.close()
 	return f.isCapture(), nil
-}
-
-// inputs is the files behind a list of files and folders.
-type inputs struct {
-	captures, tables []string
-	notes            []string
-}
-
-var tableExtensions = []string{".csv", ".tsv"}
-
-func findInputs(paths []string) (inputs, error) {
-	var captures, tables, notes []string
-	for _, root := range paths {
-		found, err := filesUnder(root)
-		if err != nil {
-			return inputs{}, err
-		}
-		var ownCaptures, ownTables []string
-		for _, path := range found {
-			capture, err := IsCapture(path)
-			switch {
-			case err != nil:
-				return inputs{}, err
-			case capture:
-				ownCaptures = append(ownCaptures, path)
-			case path == root || slices.Contains(tableExtensions, filepath.Ext(strings.TrimSuffix(strings.ToLower(path), ".gz"))):
-				ownTables = append(ownTables, path)
-			}
-		}
-		if len(ownCaptures) > 0 {
-			ownTables = nil // a table among captures holds their labels
-		}
-		if skipped := len(found) - len(ownCaptures) - len(ownTables); skipped > 0 {
-			notes = append(notes, fmt.Sprintf("%s: left out %d files that are not data of the same kind", root, skipped))
-		}
-		captures, tables = append(captures, ownCaptures...), append(tables, ownTables...)
-	}
-	if len(captures)+len(tables) == 0 {
-		return inputs{}, errors.New("found no capture or table in " + strings.Join(paths, ", "))
-	}
-	return inputs{captures, tables, notes}, nil
-}
-
-// filesUnder lists a file, or a folder's files that are not hidden, in the order of their names.
-func filesUnder(root string) ([]string, error) {
-	info, err := os.Stat(root)
-	if err != nil || !info.IsDir() {
-		return []string{root}, err
-	}
-	var found []string
-	err = fs.WalkDir(os.DirFS(root), ".", func(name string, entry fs.DirEntry, err error) error {
-		hidden := err == nil && name != "." && strings.HasPrefix(entry.Name(), ".")
-		switch {
-		case hidden && entry.IsDir():
-			return fs.SkipDir
-		case err == nil && !hidden && !entry.IsDir():
-			found = append(found, filepath.Join(root, name))
-		}
-		return err
-	})
-	return found, err
-}
-
-// AreCaptures reports whether files and folders hold captures and no table.
-func AreCaptures(paths []string) (bool, error) {
-	found, err := findInputs(paths)
-	return len(found.captures) > 0 && len(found.tables) == 0, err
 }

@@ -107,13 +107,17 @@ type Meter struct {
 func NewMeter(config *model.Flow, features []model.Feature) *Meter {
 	m := &Meter{config: config, features: features, live: map[FlowKey]*Flow{}}
 	for _, feature := range features {
-		source := feature.Header
-		if feature.Flow != nil {
-			source = model.Source(feature.Flow.Of)
-		}
-		m.sources = append(m.sources, source.Index())
+		m.sources = append(m.sources, sourceOf(feature).Index())
 	}
 	return m
+}
+
+// sourceOf is what a feature is, or is a statistic of.
+func sourceOf(feature model.Feature) model.Source {
+	if feature.Flow != nil {
+		return model.Source(feature.Flow.Of)
+	}
+	return feature.Header
 }
 
 // Add measures a packet, whose values include its Time, and returns its flow.

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"unicode/utf8"
 
 	"golang.org/x/text/unicode/norm"
 
@@ -65,6 +66,10 @@ func (l *labeller) classOf(cell string) (int16, error) {
 	if s, ok := l.byCell[cell]; ok {
 		s.uses++
 		return s.class, nil
+	}
+	if !utf8.ValidString(cell) {
+		// Labels in an older code page would all look alike.
+		return 0, fmt.Errorf("the label %.40q is not in UTF-8: write it again in that encoding, as \"CSV UTF-8\" in a spreadsheet does", cell)
 	}
 	cell = strings.Clone(cell)
 	class := int16(Missing)

@@ -2,6 +2,7 @@ package traffic
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"unicode"
 
@@ -17,6 +18,11 @@ func NameKey(name string) string {
 		}
 		return unicode.ToLower(r)
 	}, norm.NFKC.String(name))
+}
+
+func hasName(names []string, name string) bool {
+	key := NameKey(name)
+	return slices.ContainsFunc(names, func(other string) bool { return NameKey(other) == key })
 }
 
 // tidy drops the spaces and invisible characters around a name, and evens out those within.

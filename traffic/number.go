@@ -13,14 +13,15 @@ import (
 	"golang.org/x/text/unicode/norm"
 )
 
-// numberStyle remembers how a file writes decimals, so that 1,234 is never guessed at.
+// numberStyle remembers how a file writes decimals, so that 1,234 is never guessed at,
+// nor 1.234 between semicolons, which go with decimal commas.
 // Each field holds the place and text of the first such cell.
 type numberStyle struct {
-	point, comma, doubtful string
+	point, comma, doubtfulPoint, doubtfulComma string
 }
 
 var (
-	thousands = regexp.MustCompile(`^[+-]?[1-9]\d{0,2},\d{3}$`)
+	thousands = regexp.MustCompile(`^[+-]?[1-9]\d{0,2}[,.]\d{3}$`)
 	absent    = []string{"", "nan", "na", "n/a", "#n/a", "null", "none"}
 	decorated = regexp.MustCompile(`^[\s(+$€£\x27-]*\d[\d,\x27\pZ]*(\.\d{3})*([.,]\d*)?[\pZ%)€]*$`)
 )
@@ -33,15 +34,17 @@ func (b *block) number(row []string, column int) (float64, error) {
 	}
 	value, ok := parseNumber(cell)
 	if !ok {
-		return 0, fmt.Errorf("%s: %.40q is not a number: write it plainly, as in 1234.5, or leave the column out of --features",
+		return 0, fmt.Errorf("%s: %.40q is not a number: write it plainly, as in 1234.5, or leave the column out of the features",
 			b.place(column), cell)
 	}
 	var first *string
 	switch comma := strings.Contains(cell, ","); {
 	case comma && thousands.MatchString(strings.TrimSpace(cell)):
-		first = &b.numbers.doubtful
+		first = &b.numbers.doubtfulComma
 	case comma:
 		first = &b.numbers.comma
+	case b.separator == ';' && b.numbers.point == "" && thousands.MatchString(strings.TrimSpace(cell)):
+		first = &b.numbers.doubtfulPoint
 	case strings.Contains(cell, "."):
 		first = &b.numbers.point
 	}
@@ -87,17 +90,22 @@ func parseNumber(cell string) (float64, bool) {
 
 // and adds what a later part of the file shows.
 func (s numberStyle) and(later numberStyle) numberStyle {
-	return numberStyle{cmp.Or(s.point, later.point), cmp.Or(s.comma, later.comma), cmp.Or(s.doubtful, later.doubtful)}
+	return numberStyle{
+		cmp.Or(s.point, later.point), cmp.Or(s.comma, later.comma),
+		cmp.Or(s.doubtfulPoint, later.doubtfulPoint), cmp.Or(s.doubtfulComma, later.doubtfulComma),
+	}
 }
 
 func (s numberStyle) check() error {
-	switch {
-	case s.comma != "" && s.point != "":
+	const advice = "save the table with commas between cells, decimal points and no thousands separators"
+	switch point := cmp.Or(s.point, s.doubtfulPoint); {
+	case s.comma != "" && point != "":
 		return fmt.Errorf("%s has a decimal comma, but %s has a point: save the table with one decimal mark and no thousands separators",
-			s.comma, s.point)
-	case s.doubtful != "" && s.comma == "":
-		return fmt.Errorf("%s may have a decimal comma or a thousands separator: save the table with decimal points and no thousands separators",
-			s.doubtful)
+			s.comma, point)
+	case s.doubtfulComma != "" && s.comma == "":
+		return fmt.Errorf("%s may have a decimal comma or a thousands separator: %s", s.doubtfulComma, advice)
+	case s.doubtfulPoint != "" && s.point == "":
+		return fmt.Errorf("%s may have a decimal point or a thousands separator: %s", s.doubtfulPoint, advice)
 	}
 	return nil
 }

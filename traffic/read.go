@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -53,7 +54,9 @@ func (in Input) stopped() error {
 type Selection struct {
 	// Features is empty for every column of numbers, or for the usual features of captures.
 	Features []string
-	Mapping  Mapping
+	// Without names features to leave out of those.
+	Without []string
+	Mapping Mapping
 	// Flow makes each row a flow rather than a packet, and lets features be statistics.
 	Flow *model.Flow
 	// Fallback asks for the FirstPackets of captures too, with the usual features of packets.
@@ -97,7 +100,7 @@ func (m Mapping) Feature(name string, flows bool) (model.Feature, error) {
 // Check refuses a mapping of a name that is not among the features, which is likely misspelt.
 func (m Mapping) Check(features []string) error {
 	for foreign := range m {
-		if !slices.ContainsFunc(features, func(name string) bool { return NameKey(name) == NameKey(foreign) }) {
+		if !hasName(features, foreign) {
 			return fmt.Errorf("--map names %q, which is not a feature: %s", foreign, Suggest(foreign, features))
 		}
 	}
@@ -174,6 +177,9 @@ func (d *Dataset) read(files inputs, input Input, tasks []model.Task) error {
 	if err := d.readTables(files.tables, input, labellers); err != nil {
 		return err
 	}
+	if files.nested != "" && input.FlowLabels == "" && slices.Contains(input.Labels, ByFolder) {
+		d.note("a capture's class is the folder right above it, so that of %s is %q", files.nested, filepath.Base(filepath.Dir(files.nested)))
+	}
 	if err := d.readCaptures(files.captures, input, labellers); err != nil {
 		return err
 	}
@@ -183,18 +189,39 @@ func (d *Dataset) read(files inputs, input Input, tasks []model.Task) error {
 	return nil
 }
 
-func (d *Dataset) selectFeatures(files inputs, labels []string, selection Selection) (err error) {
+// featureNames lists the features that a selection asks for, by name or by default.
+func (d *Dataset) featureNames(files inputs, labels []string, selection Selection) ([]string, error) {
 	names := selection.Features
 	switch {
 	case len(names) > 0:
 	case len(files.captures) == 0:
-		if names, err = d.numberColumns(files.tables[0], labels); err != nil {
-			return err
-		}
+		return d.numberColumns(files.tables[0], labels, selection.Without)
 	case d.Flow != nil:
 		names = UsualFlowFeatures
 	default:
 		names = UsualPacketFeatures
+	}
+	return without(names, selection.Without)
+}
+
+// without refuses an unwanted name that is not there, which is likely misspelt.
+func without(names, unwanted []string) ([]string, error) {
+	for _, name := range unwanted {
+		if !hasName(names, name) {
+			return nil, fmt.Errorf("--without names %q, which is not a feature: %s", name, Suggest(name, names))
+		}
+	}
+	kept := slices.DeleteFunc(slices.Clone(names), func(name string) bool { return hasName(unwanted, name) })
+	if len(kept) == 0 {
+		return nil, errors.New("--without leaves no feature")
+	}
+	return kept, nil
+}
+
+func (d *Dataset) selectFeatures(files inputs, labels []string, selection Selection) error {
+	names, err := d.featureNames(files, labels, selection)
+	if err != nil {
+		return err
 	}
 	if len(names) > model.MaxFeatures {
 		return fmt.Errorf("%d features are more than the %d that a model can have: choose some with --features", len(names), model.MaxFeatures)
@@ -202,7 +229,7 @@ func (d *Dataset) selectFeatures(files inputs, labels []string, selection Select
 	taken := slices.Clone(labels)
 	for _, name := range names {
 		name = tidy(name)
-		if slices.ContainsFunc(taken, func(other string) bool { return NameKey(other) == NameKey(name) }) {
+		if hasName(taken, name) {
 			return fmt.Errorf("%q is named twice among the features and labels", name)
 		}
 		taken = append(taken, name)

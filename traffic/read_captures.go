@@ -43,7 +43,7 @@ func (d *Dataset) readCaptures(paths []string, input Input, labellers []*labelle
 		if feature.Carried() {
 			return fmt.Errorf("feature %q is carried, so no capture has it: give a table, or tie it to what a switch measures with --map", feature.Name)
 		}
-		if source := feature.Header; source == model.IngressPort || source == model.QueueDepth {
+		if source := sourceOf(feature); source == model.IngressPort || source == model.QueueDepth {
 			d.note("a capture has no %s, so it is 0 in every row", source)
 		}
 	}
@@ -220,7 +220,7 @@ func (r *captureReader) labelFile(path string) error {
 		case by != ByFolder && (!r.mixed || len(r.labellers) > 1):
 			return fmt.Errorf("a capture has no column %q: use --label %s or --label %s, or name a table with --flow-labels", l.task, ByFolder, ByFile)
 		}
-		class, err := l.classOf(strings.ToValidUTF8(name, "\ufffd"))
+		class, err := l.classOf(name)
 		if err != nil {
 			return fmt.Errorf("%s: %w", path, err)
 		}

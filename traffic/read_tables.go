@@ -10,8 +10,8 @@ import (
 	"coppice/model"
 )
 
-// numberColumns names the columns, other than labels, whose first cells are mostly numbers.
-func (d *Dataset) numberColumns(path string, labels []string) ([]string, error) {
+// numberColumns names the columns, other than labels and unwanted ones, whose first cells are mostly numbers.
+func (d *Dataset) numberColumns(path string, labels, unwanted []string) ([]string, error) {
 	t, err := openTable(path, labels)
 	if err != nil {
 		return nil, err
@@ -21,15 +21,18 @@ func (d *Dataset) numberColumns(path string, labels []string) ([]string, error) 
 	if err != nil {
 		return nil, err
 	}
+	if _, err := without(t.header, unwanted); err != nil {
+		return nil, err
+	}
 	var names, others []string
 	for column, name := range t.header {
 		switch {
-		case name == "" || slices.Contains(labelColumns, column):
+		case name == "" || slices.Contains(labelColumns, column) || hasName(unwanted, name):
 		case !t.mostlyNumbers(column):
 			others = append(others, name)
 		default:
 			if _, err := t.column(name); err != nil {
-				return nil, fmt.Errorf("%w, or choose other columns with --features", err)
+				return nil, fmt.Errorf("%w, or leave both out with --without", err)
 			}
 			names = append(names, name)
 		}

@@ -43,6 +43,9 @@ func (t *table) readHeader(wanted []string) error {
 	if t.file.startsWith("PK\x03\x04", "\xd0\xcf\x11\xe0") {
 		return errors.New("this is a workbook or an archive: save the sheet as CSV")
 	}
+	if t.file.startsWith("\xfd7zXZ", "BZh9", "\x28\xb5\x2f\xfd", "\x04\x22\x4d\x18") {
+		return errors.New("it is compressed with xz, bzip2, zstd or lz4: unpack it, or use gzip")
+	}
 	text := bufio.NewReaderSize(transform.NewReader(t.file, unicode.BOMOverride(transform.Nop)), bufferSize)
 	start, err := text.Peek(bufferSize)
 	if err != nil && err != io.EOF {
@@ -116,7 +119,9 @@ func findHeader(start []byte, wanted []string) (separator rune, above int, rows 
 	return separator, above, rows
 }
 
+// firstRecords allows stray quotes, which a title may have. In a row they are refused later, with their place.
 func firstRecords(reader *csv.Reader, most int) (records [][]string) {
+	reader.LazyQuotes = true
 	for len(records) < most {
 		record, err := reader.Read()
 		if err != nil {

@@ -40,6 +40,8 @@ func TestTablesAsPeopleSaveThem(t *testing.T) {
 		"spaces":          replace(",", " , "),
 		"case":            strings.ToUpper(cleanTable),
 		"titles":          "sep=,\nFlows of May, by rate\n,,,\n" + cleanTable,
+		"quoted title":    "Flows of \"May\"\n" + cleanTable,
+		"semicolons":      "sep=;\n" + replace(",", ";"),
 		"blank rows":      replace("\n", "\n\n,,,\n"),
 		"1.0 for 1":       replace(",1\n", ",1.0\n", "64", "64.0", "70000", "7E+04"),
 		"further columns": replace("label\n", "label,,\n", "1\n", "1,,\n"),
@@ -63,6 +65,10 @@ func TestAmbiguousTablesNameTheCause(t *testing.T) {
 		"rate,x, rate,label\n1,2,3,a\n":          "columns 1 and 3 of the header",
 		"rates,label\n1,a\n":                     `did you mean "rates"?`,
 		"rate;label\n1,234;a\n":                  "decimal comma or a thousands separator",
+		"rate;label\n999;a\n1.234;b\n":           "decimal point or a thousands separator",
+		"rate,label\n1,\xe0\xf2\n2,\xed\xee\n":   "not in UTF-8",
+		"rate,label\n1,5\" disk\n":               "double each quote",
+		"\xfd7zXZ\x00":                           "unpack it",
 		"rate;label\n1,5;a\n1.234;b\n":           "one decimal mark",
 		"rate,label\n1,234,a\n":                  "row 2 has 3 cells",
 		"rate,label\n1,a\n2":                     "row 3 has 1 cells",
@@ -79,6 +85,17 @@ func TestAmbiguousTablesNameTheCause(t *testing.T) {
 		}
 	}
 	if _, err := readTable(t, "ttl,label\n300,a\n"); err == nil || !strings.Contains(err.Error(), `--map "ttl=carried"`) {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestWithoutLeavesColumnsOut(t *testing.T) {
+	input := traffic.Input{Paths: []string{write(t, "t.csv", "id,rate,twice,twice,label\n1,2,3,4,a\n")}, Labels: []string{"label"}}
+	d, err := traffic.Read(input, traffic.Selection{Without: []string{"ID", "twice"}})
+	if must(t, err); len(d.Features) != 1 || d.Features[0].Name != "rate" {
+		t.Errorf("got %+v", d.Features)
+	}
+	if _, err := traffic.Read(input, traffic.Selection{Without: []string{"rates"}}); err == nil || !strings.Contains(err.Error(), `did you mean "rate"`) {
 		t.Errorf("got %v", err)
 	}
 }

@@ -154,7 +154,9 @@ func TestLeaks(t *testing.T) {
 		d.Columns[1][row], d.Columns[2][row] = uint32(row), uint32(class)
 	}
 	warnings := strings.Join(cart.Leaks(t.Context(), d), "\n")
-	for _, want := range []string{"an address", "order of the rows", "by itself"} {
+	d.Features[1].Name = "Label"
+	warnings += strings.Join(cart.Leaks(t.Context(), d), "\n")
+	for _, want := range []string{"another label", "an address", "order of the rows", "by itself"} {
 		if !strings.Contains(warnings, want) {
 			t.Errorf("%q lacks %q", warnings, want)
 		}

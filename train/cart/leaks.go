@@ -12,7 +12,10 @@ import (
 	"coppice/traffic"
 )
 
-var identifying = regexp.MustCompile(`(?i)^(no\.?|row|index|time|unnamed: \d+)$|(^|[ _.])(id|timestamp|mac)($|[ _.])|(^|[ _.]|src|dst)(ip|addr(ess)?\d?)$`)
+var (
+	labelLike   = regexp.MustCompile(`(?i)^(label|class\d?|target|category|attack(_cat|_type)?)$`)
+	identifying = regexp.MustCompile(`(?i)^(no\.?|row|index|time|unnamed: \d+)$|(^|[ _.])(id|timestamp|mac)($|[ _.])|(^|[ _.]|src|dst)(ip|addr(ess)?\d?)$`)
+)
 
 // Leaks warns of each feature that may give the label away: a model that leans on one scores well and then fails on other traffic.
 func Leaks(ctx context.Context, data *traffic.Dataset) []string {
@@ -31,6 +34,8 @@ func Leaks(ctx context.Context, data *traffic.Dataset) []string {
 		switch {
 		case strings.Contains(string(feature.Header), "addr") || feature.Header == model.Time || feature.Carried() && identifying.MatchString(feature.Name):
 			reason = "it looks like an identifier, an address or a time"
+		case labelLike.MatchString(feature.Name):
+			reason = "it looks like another label"
 		case sample.Len() < fewest:
 		case followsRows(sample.Columns[i]):
 			reason = "it follows the order of the rows"
@@ -38,7 +43,7 @@ func Leaks(ctx context.Context, data *traffic.Dataset) []string {
 			reason = "it predicts the label almost perfectly by itself"
 		}
 		if reason != "" {
-			warnings = append(warnings, fmt.Sprintf("feature %q may give the label away: %s; leave it out with --features", feature.Name, reason))
+			warnings = append(warnings, fmt.Sprintf("feature %q may give the label away: %s; leave it out with --without", feature.Name, reason))
 		}
 	}
 	return warnings

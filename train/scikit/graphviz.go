@@ -1,6 +1,7 @@
 package scikit
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"html"
@@ -17,7 +18,7 @@ import (
 )
 
 var (
-	graphvizStart = regexp.MustCompile(`(?m)^\s*digraph\b`)
+	graphvizStart = regexp.MustCompile(`(?m)^\s*(strict\s+)?digraph\b`)
 	splitLine     = regexp.MustCompile(`(?m)^(.+) (?:<=|≤) (\S+)$`)
 	valueLines    = regexp.MustCompile(`(?m)^(?:value = )?\[([^\[\]]*)\]$`)
 	samplesLine   = regexp.MustCompile(`(?m)^(?:samples = )?([\d.]+%?)\n(?:value = )?\[`)
@@ -98,7 +99,8 @@ func (d *drawing) convert(id string) (int32, error) {
 	if len(children) == 0 {
 		return at, nil
 	}
-	// scikit-learn writes the edge of the true branch first.
+	// scikit-learn numbers the true branch first. A tool that saved the file again may have moved the edges.
+	slices.SortFunc(children, func(a, b string) int { return cmp.Or(len(a)-len(b), cmp.Compare(a, b)) })
 	if node.Left, err = d.convert(children[0]); err == nil {
 		node.Right, err = d.convert(children[1])
 	}

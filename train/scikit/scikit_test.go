@@ -85,6 +85,13 @@ func TestTieAndMapping(t *testing.T) {
 	}
 }
 
+func TestOrderOfEdgesDoesNotCount(t *testing.T) {
+	m, _, err := scikit.Import([]byte(strings.NewReplacer("0 -> 1", "0 -> 2", "0 -> 2", "0 -> 1").Replace(stump)))
+	if must(t, err); m.Tree.Classify([]uint32{0}) != 1 {
+		t.Errorf("got %+v", m.Tree)
+	}
+}
+
 func FuzzImport(f *testing.F) {
 	f.Add(stump)
 	f.Add(strings.Replace(stump, "0 -> 2", "0 -> 0", 1))

@@ -107,11 +107,13 @@ func TestTrainingRefusals(t *testing.T) {
 	const content = "rate,label\n1,a\n2,b\n"
 	table, output := scratchFile(t, "t.csv", content), filepath.Join(t.TempDir(), "model.json")
 	for want, flags := range map[string][]string{
-		"would replace an input": {"-o", table},
-		"--hold-out":             {"-o", output, "--hold-out", "20"},
-		`no class "c"`:           {"-o", output, "--class-weight", "c=2"},
-		"named twice":            {"-o", output, "--features", "rate,label"},
-		"1 to 32 packets":        {"-o", output, "--packets", "99"},
+		"would replace an input":  {"-o", table},
+		"would replace a capture": {"-o", filepath.Join(labelledCaptures(t, 1), "web", "web.pcap")},
+		"name a file":             {"-o", t.TempDir()},
+		"--hold-out":              {"-o", output, "--hold-out", "20"},
+		`no class "c"`:            {"-o", output, "--class-weight", "c=2"},
+		"named twice":             {"-o", output, "--features", "rate,label"},
+		"1 to 32 packets":         {"-o", output, "--packets", "99"},
 	} {
 		var log bytes.Buffer
 		if code := cli.Main(append([]string{"train", "tree", table}, flags...), nil, &log, &log); code == 0 || !strings.Contains(log.String(), want) {

@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 
 	"coppice/compiler"
 	"coppice/model"
@@ -69,6 +70,9 @@ func (c *evalCommand) Run(ctx context.Context, con console) error {
 	e := evaluation{Whole: judge(m, data)}
 	if e.Whole.Tasks[0].Rows == 0 {
 		return fmt.Errorf("no row has a label %q to score by", data.Tasks[0].Name)
+	}
+	if known := e.Whole.Tasks[0].Classes[:len(m.Tasks[0].Classes)]; !slices.ContainsFunc(known, func(c score.Class) bool { return c.Rows > 0 }) {
+		return fmt.Errorf("no label in %q is a class of the model: name the labels with --label or --flow-labels, or use replay, which needs none", data.Tasks[0].Name)
 	}
 	switch result, err := search.Run(ctx, c.request(m)); {
 	case errors.Is(err, search.ErrNoFit):

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"path/filepath"
 
 	"coppice/traffic/synthetic"
 )
@@ -30,6 +31,9 @@ func (c *generateCommand) Run(con console) error {
 		if _, err := os.Lstat(path); !errors.Is(err, os.ErrNotExist) {
 			return fmt.Errorf("%s exists; name a new one, so that made-up traffic is not taken for real", path)
 		}
+	}
+	if err := checkOutput(c.Mixed); err != nil && filepath.Dir(c.Mixed) != filepath.Clean(c.Dir) {
+		return err
 	}
 	made := synthetic.Generate(synthetic.Options{Seed: c.Seed, Packets: c.Packets, Shift: c.Shift})
 	if err := made.WriteFolders(c.Dir); err != nil {

@@ -9,8 +9,6 @@ import (
 	"strings"
 
 	"github.com/alecthomas/kong"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 
 	"coppice/model"
 	"coppice/traffic"
@@ -86,13 +84,13 @@ func (c *importCommand) convert(ctx context.Context, con console, content []byte
 	if isONNX(content) {
 		return c.convertONNX(ctx, con, content, flow)
 	}
-	text, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), content)
+	text, err := model.Text(content)
 	if err != nil {
 		return nil, err
 	}
 	m, notes, err := scikit.Import(text)
 	if errors.Is(err, scikit.ErrOtherFormat) {
-		if m, err = model.Decode(content); err != nil {
+		if m, err = model.Decode(text); err != nil {
 			err = fmt.Errorf("it is not a scikit-learn export, nor a Dryad tree: %w", err)
 		}
 	}

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -67,22 +68,25 @@ func (c console) remark(kind string, lines ...string) {
 	}
 }
 
-// checkOutput refuses, before any work, a path that cannot be written or that would replace an input.
+// checkOutput refuses, before any work, a path that cannot be written or that would replace data.
 func checkOutput(output string, inputs ...string) error {
-	if _, err := os.Stat(filepath.Dir(output)); err != nil {
-		return err
+	if _, err := os.Stat(filepath.Dir(output) + "/."); err != nil {
+		return fmt.Errorf("cannot write %s: %w", output, errors.Unwrap(err))
 	}
-	existing, err := os.Stat(output)
+	existing, err := os.Lstat(output)
 	if err != nil {
 		return nil
-	}
-	if existing.IsDir() {
-		return misuse{fmt.Errorf("the output %s is a folder: name a file", output)}
 	}
 	for _, input := range inputs {
 		if info, err := os.Stat(input); err == nil && os.SameFile(existing, info) {
 			return misuse{fmt.Errorf("the output %s would replace an input: name another file", output)}
 		}
+	}
+	switch {
+	case !existing.Mode().IsRegular():
+		return misuse{fmt.Errorf("the output %s is a folder, a link or a device: name a file", output)}
+	case traffic.IsData(output):
+		return misuse{fmt.Errorf("the output %s would replace a capture or a table: name another file", output)}
 	}
 	return nil
 }

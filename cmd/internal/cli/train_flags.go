@@ -22,6 +22,7 @@ type trainFlags struct {
 	Output       string   `short:"o" required:"" placeholder:"MODEL" help:"Model file to write; a name that ends in .gz is gzipped."`
 	labelFlags   `embed:""`
 	Features     []string `placeholder:"NAME" help:"Features to train on (default: every column of numbers, or the usual ones of captures)."`
+	Without      []string `placeholder:"NAME" help:"Features to leave out of those."`
 	featureFlags `embed:""`
 	Fallback     bool    `default:"true" negatable:"" help:"With --packets and captures, add a per-packet tree for flows with no verdict yet."`
 	HoldOut      float64 `default:"0.2" placeholder:"SHARE" help:"Share of the data kept from training, to prune and score by (default: ${default})."`
@@ -32,7 +33,7 @@ type trainFlags struct {
 // selection is what the flags ask for. A trainer may change it before it reads.
 func (f *trainFlags) selection() (traffic.Selection, error) {
 	flow, err := f.flow()
-	return traffic.Selection{Features: f.Features, Mapping: f.Map, Flow: flow, Fallback: f.Fallback}, err
+	return traffic.Selection{Features: f.Features, Without: f.Without, Mapping: f.Map, Flow: flow, Fallback: f.Fallback}, err
 }
 
 // read reads the data, and tells of what was left out and of features that may give the label away.
@@ -52,6 +53,9 @@ func (f *trainFlags) read(ctx context.Context, con console, selection traffic.Se
 		return nil, err
 	}
 	for _, task := range data.Tasks {
+		if len(task.Classes) < 2 && task.Name == traffic.ByFolder && data.Files != nil {
+			return nil, fmt.Errorf("all captures are in the folder %q: give each class a folder, or use --label file or --flow-labels", task.Classes)
+		}
 		if len(task.Classes) < 2 {
 			return nil, fmt.Errorf("the label %q has the classes %q, and training needs two or more", task.Name, task.Classes)
 		}
