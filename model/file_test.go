@@ -102,7 +102,8 @@ func badModels(t testing.TB) map[string]string {
 	edit := func(old, replacement string) string { return strings.Replace(good, old, replacement, 1) }
 	dryad := func(old, replacement string) string { return strings.Replace(dryadStump, old, replacement, 1) }
 	return map[string]string{
-		"does not start with a JSON object":     "",
+		"does not start with a JSON object":     "[]",
+		"is empty":                              "",
 		"nor a Dryad tree":                      `{"a": 1}`,
 		`cut off: jsontext: unexpected EOF`:     good[:len(good)-40],
 		"cut off: node 2 (line 2":               dryadStump[:len(dryadStump)-8],
