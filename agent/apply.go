@@ -3,6 +3,7 @@ package agent
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"time"
 
@@ -52,10 +53,30 @@ func (ad *adaptation) install(ctx context.Context, plan *compiler.Plan) error {
 		good.Program = ad.store.Put(shape)
 	}
 	ad.good, ad.store.Good = ad.work, good
-	ad.note(aboutRunning, ad.remarks(plan)...)
+	unready, err := ad.readyNext(ctx, good.Epoch+1)
+	ad.note(aboutRunning, append(ad.remarks(plan), unready...)...)
 	ad.readUsage(ctx)
 	ad.compileAhead(ctx, plan)
-	return nil
+	return err
+}
+
+// readyNext fills the spare bank with the work that is to follow, or warns that it does not fit the present shape.
+func (ad *adaptation) readyNext(ctx context.Context, epoch uint32) ([]fleet.Problem, error) {
+	if ad.work.next == nil {
+		return nil, nil
+	}
+	next := *ad
+	next.work = ad.work.next
+	plan, err := next.within(ctx, ad.present, ad.budget, ad.capacity)
+	if err == nil {
+		settings := next.work.settings
+		settings.Generation = cmp.Or(settings.Generation, epoch)
+		err = ad.installer.Prepare(ctx, plan, settings)
+	}
+	if isProblem(err) || errors.Is(err, device.ErrTableFull) {
+		return []fleet.Problem{warning(fleet.ReloadNeeded, "expect packets without a verdict while it is installed", "the next model cannot wait in the spare bank: %v", err)}, nil
+	}
+	return nil, err
 }
 
 // nextGood starts a new epoch whenever the answers may change, so that the device forgets the verdicts that it has kept.

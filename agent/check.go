@@ -202,7 +202,7 @@ func (c *checker) model(context.Context) (string, error) {
 	memory, _ := state.Open("") // only a directory can fail
 	assignment, err := c.config.Model.read(memory)
 	if err == nil {
-		_, err = openWork(assignment, c.config.Host, memory.Get, model.Decode)
+		_, err = openWork(assignment, c.config.Host, memory.Get, func(_ fleet.Blob, data []byte) (*model.Model, error) { return model.Decode(data) })
 	}
 	return c.config.Model.File, err
 }

@@ -7,7 +7,6 @@ import (
 	"slices"
 	"time"
 
-	"coppice/agent/state"
 	"coppice/transport/fleet"
 )
 
@@ -68,7 +67,7 @@ func (a *Agent) readLocalModel() {
 	}
 }
 
-func (a *Agent) localBlobs() []fleet.Blob { return state.BlobsOf(a.local) }
+func (a *Agent) localBlobs() []fleet.Blob { return a.local.Blobs() }
 
 // assign makes the fleet's assignment, or else the local one, the wanted work.
 func (a *Agent) assign(ctx context.Context) {
@@ -88,7 +87,7 @@ func (a *Agent) assign(ctx context.Context) {
 		}
 		return
 	}
-	missing := slices.DeleteFunc(state.BlobsOf(asked), func(blob fleet.Blob) bool {
+	missing := slices.DeleteFunc(asked.Blobs(), func(blob fleet.Blob) bool {
 		_, held := a.store.Get(blob)
 		return held
 	})

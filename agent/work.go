@@ -24,11 +24,13 @@ type work struct {
 	settings   compiler.Settings
 	// withdrawn work keeps the program, so that the switch forwards, and classifies nothing.
 	withdrawn bool
+	// next is the work of the assignment's Next, or nil.
+	next *work
 }
 
 func (w *work) withdrawal() *work {
 	withdrawn := *w
-	withdrawn.withdrawn = true
+	withdrawn.withdrawn, withdrawn.next = true, nil
 	return &withdrawn
 }
 
@@ -50,15 +52,15 @@ func (m ModelConfig) read(store *state.Store) (fleet.Assignment, error) {
 
 // open reads an assignment's files from the store. Its error is a Problem.
 func (a *Agent) open(assignment fleet.Assignment) (*work, error) {
-	return openWork(assignment, a.config.Host, a.store.Get, func(data []byte) (*model.Model, error) {
-		if a.good != nil && a.good.assignment.Model == assignment.Model {
+	return openWork(assignment, a.config.Host, a.store.Get, func(blob fleet.Blob, data []byte) (*model.Model, error) {
+		if a.good != nil && a.good.assignment.Model == blob {
 			return a.good.model, nil
 		}
-		return a.options.Models.decode(assignment.Model.Digest, data)
+		return a.options.Models.decode(blob.Digest, data)
 	})
 }
 
-func openWork(assignment fleet.Assignment, host HostConfig, read func(fleet.Blob) ([]byte, bool), decode func([]byte) (*model.Model, error)) (*work, error) {
+func openWork(assignment fleet.Assignment, host HostConfig, read func(fleet.Blob) ([]byte, bool), decode func(fleet.Blob, []byte) (*model.Model, error)) (*work, error) {
 	w := &work{assignment: assignment, settings: host.addTo(assignment.Settings)}
 	name := fmt.Sprintf("model %q", cmp.Or(assignment.ModelName, fleet.ShortDigest(assignment.Model.Digest)))
 	data, held := read(assignment.Model)
@@ -66,13 +68,13 @@ func openWork(assignment fleet.Assignment, host HostConfig, read func(fleet.Blob
 		return nil, failure(fleet.BadModel, "push the model again", "%s is missing from the state directory, or damaged", name)
 	}
 	var err error
-	if w.model, err = decode(data); err != nil {
+	if w.model, err = decode(assignment.Model, data); err != nil {
 		return nil, failure(fleet.BadModel, "mend the model and send it again", "%s: %v", name, err)
 	}
 	if err := w.settings.Validate(w.model); err != nil {
 		return nil, failure(fleet.BadSettings, "mend the policies and send the model again", "%s: %v", name, err)
 	}
-	if len(w.settings.FeaturePorts) == 0 && slices.ContainsFunc(w.model.Features, model.Feature.Carried) {
+	if len(w.settings.FeaturePorts) == 0 && w.model.ReadsFeatures() && slices.ContainsFunc(w.model.Features, model.Feature.Carried) {
 		return nil, failure(fleet.NoFeaturePorts, "name the ports in host.feature_ports", "%s has carried features, and no port is trusted to bring them", name)
 	}
 	for _, blob := range assignment.Programs {
@@ -82,6 +84,12 @@ func openWork(assignment fleet.Assignment, host HostConfig, read func(fleet.Blob
 			return nil, failure(fleet.BadPrograms, "make the file with coppice bundle", "the programs of %s: %v", name, err)
 		}
 		w.bundles = append(w.bundles, programs)
+	}
+	if assignment.Next != nil {
+		w.next, err = openWork(*assignment.Next, host, read, decode)
+	}
+	if err != nil {
+		return nil, err
 	}
 	return w, nil
 }

@@ -55,16 +55,36 @@ type Report struct {
 // Apply brings the device, which must run plan.Program, to the plan. A program without a
 // selector is changed in place. An error that is a *FullError leaves the running plan as it is.
 func (in *Installer) Apply(ctx context.Context, plan *compiler.Plan, settings compiler.Settings) (Report, error) {
-	return in.apply(ctx, plan, func(p *compiler.Plan, bank int) (program.Entries, error) {
+	return in.apply(ctx, plan, in.entriesWith(ctx, settings))
+}
+
+// Prepare fills the spare bank with a plan and leaves the live one live, so that a later Apply of it only has to flip.
+func (in *Installer) Prepare(ctx context.Context, plan *compiler.Plan, settings compiler.Settings) error {
+	u := update{Installer: in, program: plan.Program, entriesOf: in.entriesWith(ctx, settings), selectorAt: selectorOf(plan.Program)}
+	if err := u.readAll(ctx); err != nil {
+		return err
+	}
+	bank, want, err := u.chooseBank(plan)
+	if err != nil || bank == u.live() {
+		return err
+	}
+	if err := u.checkRoom(bank, want); err != nil {
+		return err
+	}
+	return u.fill(ctx, bank, want)
+}
+
+type entrySource func(plan *compiler.Plan, bank int) (program.Entries, error)
+
+func (in *Installer) entriesWith(ctx context.Context, settings compiler.Settings) entrySource {
+	return func(p *compiler.Plan, bank int) (program.Entries, error) {
 		entries, err := p.Entries(bank, settings)
 		if err != nil {
 			return nil, err
 		}
 		return device.AsHeld(ctx, in.Device, entries)
-	})
+	}
 }
-
-type entrySource func(plan *compiler.Plan, bank int) (program.Entries, error)
 
 func (in *Installer) apply(ctx context.Context, plan *compiler.Plan, entriesOf entrySource) (Report, error) {
 	in.learned.keepOnlyFor(plan.Program)

@@ -170,7 +170,7 @@ func (s *Store) Get(blob fleet.Blob) ([]byte, bool) {
 
 // Save writes what has changed, and then drops the blobs that neither the state nor keep refers to.
 func (s *Store) Save(keep ...fleet.Blob) error {
-	keep = slices.Concat(keep, BlobsOf(s.Desired.Assignment), BlobsOf(s.Good.Assignment), []fleet.Blob{s.Good.Program})
+	keep = slices.Concat(keep, s.Desired.Assignment.Blobs(), s.Good.Assignment.Blobs(), []fleet.Blob{s.Good.Program})
 	unused := func(digest string) bool {
 		return !slices.ContainsFunc(keep, func(blob fleet.Blob) bool { return blob.Digest == digest })
 	}
@@ -183,11 +183,6 @@ func (s *Store) Save(keep ...fleet.Blob) error {
 		return err
 	}
 	return s.remove(blobDir, unused)
-}
-
-// BlobsOf lists the files of an assignment, the model first.
-func BlobsOf(assignment fleet.Assignment) []fleet.Blob {
-	return append([]fleet.Blob{assignment.Model}, assignment.Programs...)
 }
 
 func (s *Store) writeBlobs() error {

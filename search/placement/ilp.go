@@ -28,7 +28,9 @@ func (lp *linearProgram) String() string {
 	return fmt.Sprintf("min\n%sst\n%sbounds\n%sbinary\n%send\n", &lp.objective, &lp.constraints, &lp.bounds, &lp.binaries)
 }
 
-func variable(kind string, place, layer int) string { return fmt.Sprintf("%s%d_%d", kind, place, layer) }
+func variable(kind string, place, layer int) string {
+	return fmt.Sprintf("%s%d_%d", kind, place, layer)
+}
 
 func holds(at, layer int) string { return variable("x", at, layer) }
 

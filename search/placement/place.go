@@ -163,7 +163,7 @@ func (r Request) explain(ctx context.Context, m *model.Model, kind error, condit
 	if b.wanted != 0 {
 		wanted = SpellLayers(b.wanted.layers())
 	}
-	return fmt.Errorf("%w for the network %s: %son the path %s, %q is short of %s for %s", kind, m.Network.Describe(), condition,
+	return fmt.Errorf("%w for the network %s: %sthe path %s has no room: %q is short of %s for %s", kind, m.Network.Describe(), condition,
 		topology.Spell(r.Topology.Names(b.path)), r.Topology.Switches[b.at].Name, sizing{m}.shortage(ctx, b.wanted.layers(), r.Budgets[b.at]), wanted)
 }
 

@@ -87,4 +87,3 @@ func thesisProblem(tb testing.TB, t *topology.Topology, chip resources.ChipName,
 	}
 	return p
 }
-

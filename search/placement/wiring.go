@@ -10,9 +10,9 @@ import (
 type Wiring struct {
 	Switch
 	// FabricPorts lead to the switches before and after it on any path.
-	FabricPorts []uint32
+	FabricPorts []uint32 `json:"fabric_ports"`
 	// StartPorts are those of them by which packets come for their first layer.
-	StartPorts []uint32
+	StartPorts []uint32 `json:"start_ports,omitempty"`
 }
 
 // Wirings lists the switches that are on a path. It fails if the topology lacks a port that they need.

@@ -48,6 +48,17 @@ type Assignment struct {
 	Paper  bool             `json:"paper,omitempty"`
 	// SampleFlowKeys asks for addresses and ports in the samples taken after an alarm.
 	SampleFlowKeys bool `json:"sample_flow_keys,omitempty"`
+	// Next is a share of a network to hold in the spare bank, for the packets that other switches start with it first.
+	Next *Assignment `json:"next,omitempty"`
+}
+
+// Blobs lists the files of an assignment, the model first.
+func (a Assignment) Blobs() []Blob {
+	blobs := append([]Blob{a.Model}, a.Programs...)
+	if a.Next != nil {
+		blobs = append(blobs, a.Next.Blobs()...)
+	}
+	return blobs
 }
 
 // HasModel reports whether there is anything to run.
@@ -72,7 +83,9 @@ type Instruction struct {
 	Limits      Rules[Limits]     `json:"limits,omitempty"`
 	Rollout     *Rollout          `json:"rollout,omitempty"`
 	// Undo is the generation whose assignments a rollback restores; zero for none at all.
-	Undo   uint64 `json:"undo,omitempty"`
+	Undo uint64 `json:"undo,omitempty"`
+	// Midway marks assignments that are a step in the push of a placement. A rollback goes on past them.
+	Midway bool   `json:"midway,omitempty"`
 	Change Change `json:"change"`
 }
 
@@ -137,9 +150,8 @@ func (i *Instruction) Blobs() []string {
 	}
 	digests := map[string]bool{}
 	for _, rule := range rules {
-		digests[rule.Value.Model.Digest] = true
-		for _, program := range rule.Value.Programs {
-			digests[program.Digest] = true
+		for _, blob := range rule.Value.Blobs() {
+			digests[blob.Digest] = true
 		}
 	}
 	delete(digests, "")

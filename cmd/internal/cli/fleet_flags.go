@@ -198,3 +198,14 @@ func (f changeFlags) read(ctx context.Context, con console) (*fleet.Operator, *f
 	}
 	return operator, instruction, err
 }
+
+// readMembers is read, for a command that needs only the switches' statuses beside the instruction.
+func (f changeFlags) readMembers(ctx context.Context, con console) ([]fleet.Member, *fleet.Instruction, error) {
+	operator, instruction, err := f.read(ctx, con)
+	if err != nil {
+		return nil, nil, err
+	}
+	defer operator.Close()
+	members, err := operator.Members(ctx)
+	return members, instruction, err
+}

@@ -94,12 +94,7 @@ func (c *placeCommand) method(con console) (placement.Method, error) {
 
 func (c *placeCommand) budgets(ctx context.Context, con console, t *topology.Topology) ([]resources.Budget, error) {
 	if c.Reported {
-		operator, instruction, err := changeFlags{keyFlags: c.keyFlags, fleetFlags: c.fleetFlags}.read(ctx, con)
-		if err != nil {
-			return nil, err
-		}
-		defer operator.Close()
-		members, err := operator.Members(ctx)
+		members, instruction, err := changeFlags{keyFlags: c.keyFlags, fleetFlags: c.fleetFlags}.readMembers(ctx, con)
 		if err != nil {
 			return nil, err
 		}

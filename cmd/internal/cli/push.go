@@ -19,6 +19,9 @@ type pushCommand struct {
 	Model       string `arg:"" help:"Coppice model, or Dryad tree."`
 	targetFlags `embed:""`
 
+	Placement string `placeholder:"FILE" help:"Spread the model over switches, as coppice place -o wrote it down."`
+	MTU       uint16 `name:"mtu" placeholder:"BYTES" help:"IP MTU of the links of a placement (default: 1500)."`
+
 	DryRun bool    `help:"Show what each switch would install, and change nothing."`
 	Canary uint16  `placeholder:"N" group:"Staging" help:"Start with the first N switches by name."`
 	Batch  uint16  `placeholder:"N" group:"Staging" help:"Go on N switches at a time."`
@@ -52,6 +55,9 @@ func (c *pushCommand) Run(ctx context.Context, con console) error {
 	if err != nil {
 		return err
 	}
+	if c.Placement != "" {
+		return c.pushPlacement(ctx, con, m, push)
+	}
 	if c.DryRun {
 		return c.dryRun(ctx, con, m, push)
 	}
@@ -72,14 +78,18 @@ func (c *pushCommand) Run(ctx context.Context, con console) error {
 		if err != nil {
 			return nil, err
 		}
-		if err := operator.Prune(ctx); err != nil {
-			con.remark("warning", "old models were not removed from the server: "+err.Error())
-		}
+		prune(ctx, con, operator)
 		if len(reached) == 0 && !c.NoWait {
 			return nil, errors.New("no switch that has reported takes this assignment; it is stored for any that join")
 		}
 		return outcomes, nil
 	})
+}
+
+func prune(ctx context.Context, con console, operator *fleet.Operator) {
+	if err := operator.Prune(ctx); err != nil {
+		con.remark("warning", "old models were not removed from the server: "+err.Error())
+	}
 }
 
 // prepare checks the flags against the model, before anything reaches the server.
@@ -95,6 +105,8 @@ func (c *pushCommand) prepare(m *model.Model) (rollout.Push, error) {
 	switch {
 	case !(c.MinF1 >= 0 && c.MinF1 <= 1):
 		return push, misuse{errors.New("--min-f1 must be from 0 to 1")}
+	case c.MTU != 0 && c.Placement == "":
+		return push, misuse{errors.New("--mtu is for a --placement")}
 	case c.NoWait && push.Guarded():
 		return push, misuse{errors.New("--canary, --batch and --min-f1 have to wait for the switches; leave out --no-wait")}
 	}

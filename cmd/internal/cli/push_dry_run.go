@@ -28,12 +28,7 @@ type forecast struct {
 }
 
 func (c *pushCommand) dryRun(ctx context.Context, con console, m *model.Model, push rollout.Push) error {
-	operator, instruction, err := c.read(ctx, con)
-	if err != nil {
-		return err
-	}
-	defer operator.Close()
-	members, err := operator.Members(ctx)
+	members, instruction, err := c.readMembers(ctx, con)
 	if err != nil {
 		return err
 	}

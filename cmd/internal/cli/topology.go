@@ -52,4 +52,6 @@ func (fatTreeTopologyCommand) Help() string {
 	return "Example:\n\n  coppice topology fat-tree --pods 6 > fat-tree.csv"
 }
 
-func (c *fatTreeTopologyCommand) Run(con console) error { return c.write(con, topology.FatTree, c.Pods) }
+func (c *fatTreeTopologyCommand) Run(con console) error {
+	return c.write(con, topology.FatTree, c.Pods)
+}

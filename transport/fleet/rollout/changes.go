@@ -16,17 +16,26 @@ func (s *Session) Release(ctx context.Context, target fleet.Target) (Outcomes, e
 	if sameJSON(rules, s.seen.Assignments) {
 		return nil, fmt.Errorf("%q has no assignment of its own", target)
 	}
-	if err := s.checkIdle(s.Members(target)); err != nil {
+	if err := cmp.Or(s.checkIdle(s.Members(target)), s.checkUnplaced(s.Members(target))); err != nil {
 		return nil, err
 	}
-	return s.replaceRules(ctx, "release "+target.String(), rules, s.seen.Generation)
+	return s.replaceRules(ctx, "release "+target.String(), fleet.Instruction{Assignments: rules, Undo: s.seen.Generation})
 }
 
 // Rollback restores the assignments of a generation. Zero undoes the last
 // push, and again the one before. Limits stay as they are.
 func (s *Session) Rollback(ctx context.Context, generation uint64) (Outcomes, error) {
-	if generation = cmp.Or(generation, s.seen.Undo); generation == 0 && s.seen.Rollout != nil {
-		return s.replaceRules(ctx, "roll back to no assignments", nil, 0)
+	outcomes, err := s.restore(ctx, generation)
+	// The steps of a placement are as safe backwards as forwards, but only one at a time.
+	for err == nil && generation == 0 && s.seen.Midway {
+		outcomes, err = s.restore(ctx, 0)
+	}
+	return outcomes, err
+}
+
+func (s *Session) restore(ctx context.Context, generation uint64) (Outcomes, error) {
+	if generation = cmp.Or(generation, s.seen.Undo); generation == 0 && (s.seen.Rollout != nil || s.seen.Midway) {
+		return s.replaceRules(ctx, "roll back to no assignments", fleet.Instruction{})
 	}
 	if generation == 0 {
 		return nil, errors.New("there is no earlier push to go back to; coppice unassign takes a model away")
@@ -41,21 +50,21 @@ func (s *Session) Rollback(ctx context.Context, generation uint64) (Outcomes, er
 	}
 	for _, rule := range history[i].Assignments {
 		if assignment := rule.Value; assignment.HasModel() {
-			for _, blob := range append([]fleet.Blob{assignment.Model}, assignment.Programs...) {
+			for _, blob := range assignment.Blobs() {
 				if _, err := s.operator.Download(ctx, blob); err != nil {
 					return nil, fmt.Errorf("%q is no longer on the server, so push it again: %w", assignment.ModelName, err)
 				}
 			}
 		}
 	}
-	return s.replaceRules(ctx, fmt.Sprintf("roll back to generation %d", generation), history[i].Assignments, history[i].Undo)
+	return s.replaceRules(ctx, fmt.Sprintf("roll back to generation %d", generation), *history[i].Instruction)
 }
 
 // replaceRules stores other assignments and waits for the switches that they change.
-func (s *Session) replaceRules(ctx context.Context, summary string, rules fleet.Rules[fleet.Assignment], undo uint64) (Outcomes, error) {
+func (s *Session) replaceRules(ctx context.Context, summary string, from fleet.Instruction) (Outcomes, error) {
 	before := s.seen
 	err := s.reassign(ctx, summary, func(next *fleet.Instruction, _ uint64) {
-		next.Assignments, next.Rollout, next.Undo = rules, nil, undo
+		next.Assignments, next.Rollout, next.Undo, next.Midway = from.Assignments, nil, from.Undo, from.Midway
 	})
 	if err != nil {
 		return nil, err

@@ -53,6 +53,9 @@ func (s *Session) Push(ctx context.Context, push Push) (Outcomes, error) {
 	if err := s.checkIdle(members); err != nil {
 		return nil, err
 	}
+	if err := s.checkUnplaced(members); err != nil && push.Assignment.HasModel() {
+		return nil, err
+	}
 	if push.Guarded() {
 		return s.pushInStages(ctx, push, members)
 	}

@@ -91,6 +91,7 @@ func (s *Session) reassign(ctx context.Context, summary string, edit func(next *
 		if !sameJSON(next.Assignments, s.seen.Assignments) || !sameJSON(next.Rollout, s.seen.Rollout) {
 			return fmt.Errorf("%w: the assignments changed while this command ran; see coppice history", ErrConflict)
 		}
+		next.Midway = false
 		edit(next, previous)
 		return nil
 	})
@@ -113,6 +114,8 @@ func (s *Session) checkIdle(members []fleet.Member) error {
 	case s.operator.Forced():
 	case s.seen.Rollout != nil:
 		return fmt.Errorf("%w: %q has a rollout under way; wait for it, end it with coppice rollback, or use --force", ErrConflict, s.seen.Rollout.Author)
+	case s.seen.Midway && change.Author != s.operator.Author():
+		return fmt.Errorf("%w: %q is pushing a placement; wait for it, end it with coppice rollback, or use --force", ErrConflict, change.Author)
 	case change.Author != s.operator.Author() && slices.ContainsFunc(members, busy) && s.seen.Generation != 0:
 		return fmt.Errorf("%w: switches are still acting on %q by %q; wait for them, or use --force", ErrConflict, change.Summary, change.Author)
 	}
