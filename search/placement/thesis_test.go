@@ -5,7 +5,9 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
+	"coppice/model"
 	"coppice/model/networktest"
 	"coppice/model/treetest"
 	"coppice/resources"
@@ -77,13 +79,104 @@ func (p *problem) formulateAsPrinted() *linearProgram {
 	return lp
 }
 
-// thesisProblem is the thesis's 7-8-8 network with four heads, on switches of one chip.
-func thesisProblem(tb testing.TB, t *topology.Topology, chip resources.ChipName, stages int, latencyWeight float64) *problem {
-	m := networktest.Draw(1, networktest.Spec{Features: treetest.Carried(16, 16, 16, 16, 16, 16, 16), Hidden: []int{8, 8}, Heads: []int{2, 2, 2, 2}})
+// thesisNetwork has the widths of the thesis's. A Tofino 1 holds one of its layers, and 14 stages of a Tofino 2 hold two.
+func thesisNetwork() *model.Model {
+	return networktest.Draw(1, networktest.Spec{Features: treetest.Carried(16, 16, 16, 16, 16, 16, 16), Hidden: []int{8, 8}, Heads: []int{2, 2, 2, 2}})
+}
+
+func thesisProblem(tb testing.TB, t *topology.Topology, budget resources.Budget, latencyWeight float64) *problem {
+	m := thesisNetwork()
 	p := &problem{topology: t, graph: graphOf(t.Paths()), depth: m.Network.Depth(), latencyWeight: latencyWeight}
 	var err error
-	if p.rooms, err = (sizing{m}).rooms(tb.Context(), p.graph, slices.Repeat([]resources.Budget{{Chip: chip, Stages: stages}}, len(t.Switches))); err != nil {
+	if p.rooms, err = (sizing{m}).rooms(tb.Context(), p.graph, slices.Repeat([]resources.Budget{budget}, len(t.Switches))); err != nil {
 		tb.Fatal(err)
 	}
 	return p
+}
+func must[T any](value T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return value
+}
+
+func TestCopiesAreThoseOfTheThesis(t *testing.T) {
+	for name, c := range map[string]struct {
+		topology     *topology.Topology
+		greedy, best []int
+	}{
+		"tree":     {must(topology.Tree(5, resources.Budget{})), []int{16, 8, 4}, []int{4, 2, 1}},
+		"fat-tree": {must(topology.FatTree(6, resources.Budget{})), []int{15, 15, 9}, []int{9, 3, 3}},
+	} {
+		p := thesisProblem(t, c.topology, resources.Budget{}, 0.5)
+		for method, want := range map[Method][]int{Greedy: c.greedy, Heuristic: c.best, ILP: c.best} {
+			t.Run(name+" by "+string(method), func(t *testing.T) {
+				if method == ILP {
+					needSolver(t)
+				}
+				found, _, err := p.find(t.Context(), method, time.Hour)
+				if got := p.figures(found.held); err != nil || !slices.Equal(got.Copies, want) {
+					t.Errorf("got %+v, %v; want the copies %v", got, err, want)
+				}
+			})
+		}
+	}
+}
+
+// BenchmarkFatTree goes from a 12-pod topology to the proven optimum in each formulation. One that is
+// stopped at the limit reports "optimal" as 0, and its time is then a lower bound.
+func BenchmarkFatTree(b *testing.B) {
+	needSolver(b)
+	const limit = 50 * time.Second
+	t := must(topology.FatTree(12, resources.Budget{}))
+	for _, chip := range []resources.Budget{{Chip: resources.Tofino1}, {Chip: resources.Tofino2, Stages: 14}} {
+		p := thesisProblem(b, t, chip, 0.5)
+		for _, f := range []struct {
+			name      string
+			formulate func() *linearProgram
+		}{
+			{"by_node", func() *linearProgram { p.graph = graphOf(t.Paths()); return p.formulate() }},
+			{"by_path_as_printed", p.formulateAsPrinted},
+			{"by_path_mended", p.formulateByPath},
+		} {
+			b.Run(string(chip.Chip)+"/"+f.name, func(b *testing.B) {
+				var found answer
+				for b.Loop() {
+					found = must(p.solve(b.Context(), f.formulate(), limit))
+				}
+				if b.ReportMetric(0, "optimal"); found.proven {
+					b.ReportMetric(1, "optimal")
+					b.ReportMetric(p.score(found.held).objective, "objective")
+				}
+			})
+		}
+	}
+}
+
+// BenchmarkHeuristicGap reports how far the heuristic and the greedy method are above the optimum, on random graphs of 40 switches.
+func BenchmarkHeuristicGap(b *testing.B) {
+	needSolver(b)
+	for b.Loop() {
+		possible, found, gaps, worst := 0.0, map[Method]float64{}, map[Method]float64{}, map[Method]float64{}
+		for seed := range uint64(40) {
+			p := drawProblem(seed, 40, 4)
+			best := must(p.solve(b.Context(), p.formulate(), time.Hour))
+			if best.held == nil {
+				continue
+			}
+			possible++
+			for _, method := range []Method{Heuristic, Greedy} {
+				if a, _, _ := p.find(b.Context(), method, 0); a.held != nil {
+					gap := 100 * (p.score(a.held).objective/p.score(best.held).objective - 1)
+					found[method], gaps[method], worst[method] = found[method]+1, gaps[method]+gap, max(worst[method], gap)
+				}
+			}
+		}
+		b.ReportMetric(possible, "possible")
+		for method, count := range found {
+			b.ReportMetric(count, string(method)+"-found")
+			b.ReportMetric(gaps[method]/count, string(method)+"-mean-%")
+			b.ReportMetric(worst[method], string(method)+"-worst-%")
+		}
+	}
 }

@@ -231,7 +231,7 @@ func TestPushChecksAPlacementAgainstTheFleet(t *testing.T) {
 		config.Host.FeaturePorts = []uint32{1}
 	}), placeableNetwork(1, 4)
 	for want, rows := range map[string]string{
-		`"switch1" cannot hold layers 0, 1`: "switch1,ingress,,1,switch2,0\nswitch2,egress,,,,",
+		`"switch1" cannot hold layers 0, 1`: "switch1,ingress,,1,switch2,0\nswitch2,egress,9,,,",
 		`believes no feature header`:        "switch1,ingress,4,1,switch2,0\nswitch2,,,1,switch3,0\nswitch3,egress,,,,",
 		`by which port "switch2" reaches`:   "switch1,ingress,,1,switch2,\nswitch2,egress,,,,",
 		`"switch9": it has not reported`:    "switch1,ingress,,1,switch9,0\nswitch9,egress,,,,",
