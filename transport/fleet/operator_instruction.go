@@ -117,7 +117,8 @@ func (o *Operator) tryUpdate(ctx context.Context, members []Member, edit func(*I
 	if _, err := o.client.Publish(context.WithoutCancel(ctx), o.space.historySubject(), data); err != nil {
 		o.log.Warn("the change is in force, but missing from the history", "error", err)
 	}
-	return next, nil
+	// As readers will see it, so that the caller can tell its own instruction from another's.
+	return Trust{AllowUnsigned: true}.Open(data, string(o.space))
 }
 
 // advance raises the generation. It is the time in milliseconds, so that it rises
