@@ -34,7 +34,7 @@ type forgone struct {
 // may be nil. It returns none if the present shape is good enough; an error says what
 // is in the way. With builds.ErrPending it may return one to make do with.
 func (ad *adaptation) reloadFor(ctx context.Context, held *compiler.Plan) (*offer, error) {
-	if held != nil && !ad.wrongHost() && (ad.unbeatable == held || ad.awaitsSettling(ctx, held)) {
+	if held != nil && !ad.wrongHost() && (ad.unbeatable == held || ad.awaitsSettling(held)) {
 		return nil, nil
 	}
 	for {
@@ -202,18 +202,11 @@ func (ad *adaptation) wrongHost() bool {
 }
 
 // awaitsSettling reports whether a plan is held back by a rule budget that may yet pass, rather than by its shape.
-func (ad *adaptation) awaitsSettling(ctx context.Context, held *compiler.Plan) bool {
-	settings, rules, settled := ad.work.settings, ad.budget.Rules, ad.rulesSince.Add(ad.config.Reload.Settle)
+func (ad *adaptation) awaitsSettling(held *compiler.Plan) bool {
+	settings, settled := ad.work.settings, ad.rulesSince.Add(ad.config.Reload.Settle)
 	underFloor := len(settings.Policies) > 0 && !held.Enforces(settings)
-	if rules == 0 || underFloor || ad.work.assignment.Paper || time.Now().After(settled) {
+	if !held.ShortOfRules || underFloor || time.Now().After(settled) {
 		return false
-	}
-	if held.Summary.Entries < rules*9/10 {
-		unlimited := ad.budget
-		unlimited.Rules = 0
-		if plan, err := ad.within(ctx, ad.present, unlimited, ad.capacity); err != nil || plan.Summary.Entries <= rules {
-			return false
-		}
 	}
 	ad.lookAgainAt(settled)
 	return true
