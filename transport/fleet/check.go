@@ -33,7 +33,7 @@ func Check(ctx context.Context, config LinkConfig) error {
 	data, err := link.space.readInstruction(ctx, client)
 	switch {
 	case errors.Is(err, nats.ErrNoResponders):
-		return errors.New("the server does not know this fleet yet; run coppice setup")
+		return ErrNoFleet
 	case err != nil:
 		return fmt.Errorf("%w; give the switch the permissions that coppice permissions prints", errors.Join(conn.LastError(), err))
 	case len(data) == 0:

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/nats-io/nats.go"
+	"golang.org/x/time/rate"
 )
 
 // requestTimeout bounds one exchange with the server.
@@ -39,6 +40,7 @@ func (c Connection) dial(extra ...nats.Option) (*nats.Conn, error) {
 	if c.URL == "" {
 		return nil, errors.New("no NATS server is named")
 	}
+	complaints := &rate.Sometimes{Interval: time.Minute}
 	options := []nats.Option{
 		nats.MaxReconnects(-1),
 		nats.IgnoreAuthErrorAbort(),
@@ -48,6 +50,9 @@ func (c Connection) dial(extra ...nats.Option) (*nats.Conn, error) {
 		nats.PingInterval(10 * time.Second),
 		// A buffer would send stale messages after an outage.
 		nats.ReconnectBufSize(-1),
+		nats.ReconnectErrHandler(func(_ *nats.Conn, err error) {
+			complaints.Do(func() { c.logger().Warn("cannot connect to NATS; still trying", "error", err) })
+		}),
 		// Only this handler names a denied permission; the caller sees a time-out.
 		nats.ErrorHandler(func(_ *nats.Conn, _ *nats.Subscription, err error) {
 			c.logger().Warn("NATS reported an error", "error", err)

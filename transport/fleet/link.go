@@ -171,7 +171,7 @@ func (l *Link) repeat(ctx context.Context, what string, signal <-chan struct{}, 
 		if err == nil {
 			retry = firstRetry
 		} else {
-			if retry == 4*firstRetry && ctx.Err() == nil {
+			if retry == 4*firstRetry && ctx.Err() == nil && l.Connected() {
 				l.log.Warn("cannot "+what+"; still trying", "error", err)
 			}
 			wait, retry = min(retry, wait), min(2*retry, defaultHeartbeat)

@@ -1,6 +1,7 @@
 package fleet
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -73,6 +74,11 @@ func (o *Operator) stream(ctx context.Context, name string) (jetstream.Stream, e
 		return nil, ErrNoFleet
 	}
 	return stream, err
+}
+
+// serverAhead is how far the server's clock is ahead of ours. Servers before 2.10 do not tell their time.
+func serverAhead(info *jetstream.StreamInfo) time.Duration {
+	return time.Until(cmp.Or(info.TimeStamp, time.Now()))
 }
 
 // stored is a message as a stream holds it.

@@ -41,10 +41,10 @@ func (o *Operator) Members(ctx context.Context) ([]Member, error) {
 	if err != nil {
 		return nil, err
 	}
-	skew := time.Since(stream.CachedInfo().TimeStamp)
+	ahead := serverAhead(stream.CachedInfo())
 	members := map[string]Member{}
 	err = scan(ctx, stream, jetstream.ConsumerConfig{}, func(message stored) error {
-		member := o.member(message.subject, message.data, message.time.Add(skew))
+		member := o.member(message.subject, message.data, message.time.Add(-ahead))
 		members[member.Switch] = member
 		return nil
 	})

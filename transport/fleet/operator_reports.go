@@ -3,6 +3,7 @@ package fleet
 import (
 	"cmp"
 	"context"
+	"slices"
 	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
@@ -65,14 +66,14 @@ func (r *reportReader) read(ctx context.Context, visit func(Report) error) error
 	if info.State.LastSeq == r.sequence {
 		return nil
 	}
-	err = scan(ctx, stream, r.selection(time.Until(info.TimeStamp)), func(message stored) error {
+	err = scan(ctx, stream, r.selection(serverAhead(info)), func(message stored) error {
 		r.sequence = message.sequence
 		report, err := DecodeReport(message.data)
 		if err != nil || message.subject != r.space.reportSubject(Token(report.Switch), report.Kind) {
 			r.log.Warn("skipped a report that is unreadable or not its sender's own", "subject", message.subject, "error", err)
 			return nil
 		}
-		if r.lastID[message.subject] == report.ID {
+		if r.lastID[message.subject] == report.ID || len(r.query.Kinds) > 1 && !slices.Contains(r.query.Kinds, report.Kind) {
 			return nil
 		}
 		r.lastID[message.subject] = report.ID
@@ -84,20 +85,18 @@ func (r *reportReader) read(ctx context.Context, visit func(Report) error) error
 	return err
 }
 
-func (r *reportReader) selection(serverAhead time.Duration) jetstream.ConsumerConfig {
-	var selection jetstream.ConsumerConfig
-	token, kinds := cmp.Or(Token(r.query.Switch), "*"), r.query.Kinds
-	if len(kinds) == 0 {
-		kinds = []ReportKind{"*"}
+func (r *reportReader) selection(ahead time.Duration) jetstream.ConsumerConfig {
+	// Servers before 2.10 take only one filter.
+	kind := ReportKind("*")
+	if len(r.query.Kinds) == 1 {
+		kind = r.query.Kinds[0]
 	}
-	for _, kind := range kinds {
-		selection.FilterSubjects = append(selection.FilterSubjects, r.space.reportSubject(token, kind))
-	}
+	selection := jetstream.ConsumerConfig{FilterSubject: r.space.reportSubject(cmp.Or(Token(r.query.Switch), "*"), kind)}
 	switch {
 	case r.sequence > 0:
 		selection.DeliverPolicy, selection.OptStartSeq = jetstream.DeliverByStartSequencePolicy, r.sequence+1
 	case !r.query.Since.IsZero():
-		selection.DeliverPolicy, selection.OptStartTime = jetstream.DeliverByStartTimePolicy, new(r.query.Since.Add(serverAhead))
+		selection.DeliverPolicy, selection.OptStartTime = jetstream.DeliverByStartTimePolicy, new(r.query.Since.Add(ahead))
 	}
 	return selection
 }
