@@ -8,6 +8,7 @@ import (
 	"math"
 	"regexp"
 	"slices"
+	"unicode/utf8"
 
 	"github.com/agnivade/levenshtein"
 )
@@ -43,6 +44,9 @@ func (s Sheet) Read(path string, visit func(Record) error) (unread []string, err
 	}
 	if len(text) > s.MaxBytes {
 		return nil, fmt.Errorf("%s: the table is over the limit of %d MiB", path, s.MaxBytes>>20)
+	}
+	if !utf8.Valid(text) {
+		return nil, fmt.Errorf("%s: the table is not in UTF-8: save it as CSV in UTF-8", path)
 	}
 	rows := &block{table: t, reader: newCSVReader(bytes.NewReader(text), t.separator), linesBefore: t.linesRead}
 	return unread, rows.eachRow(func(cells []string) error { return visit(Record{rows, places, cells}) })

@@ -27,7 +27,7 @@ import (
 // chain is three simulated switches in a row, each with a real agent. Port 0 is to the left and port 1 to the right.
 type chain struct {
 	*testing.T
-	lab       *lab.Lab
+	switches  []lab.Switch
 	topology  string
 	placement string
 	bothWays  bool
@@ -47,8 +47,7 @@ func startChain(t *testing.T, bothWays bool, configure func(number int, config *
 	key := strings.TrimSpace(succeed(t, "keygen"))
 	succeed(t, "setup")
 	c := &chain{T: t, bothWays: bothWays, placement: filepath.Join(t.TempDir(), "placement.json")}
-	var err error
-	c.lab, err = lab.Start(server.URL(), key, 3, func(number int, config *agent.Config) {
+	started, err := lab.Start(server.URL(), key, 3, func(number int, config *agent.Config) {
 		config.Host.PortMap, config.Host.FeaturePorts = agent.PortMap{0: 1, 1: 0}, [][]uint32{{0}, nil, {1}}[number]
 		config.Budget = resources.Budget{Chip: resources.Tofino1, Stages: 9}
 		configure(number, config)
@@ -56,13 +55,14 @@ func startChain(t *testing.T, bothWays bool, configure func(number int, config *
 	if err != nil {
 		t.Fatal(err)
 	}
-	t.Cleanup(c.lab.Close)
+	t.Cleanup(started.Close)
+	c.switches = started.Switches
 	operator, err := fleet.Operate(fleet.OperatorConfig{Connection: fleet.Connection{URL: server.URL()}})
 	if err != nil {
 		t.Fatal(err)
 	}
 	defer operator.Close()
-	if err := c.lab.AwaitReports(t.Context(), operator); err != nil {
+	if err := started.AwaitReports(t.Context(), operator); err != nil {
 		t.Fatal(err)
 	}
 	roles := map[bool][]any{false: {"ingress", "egress"}, true: {"both", "both"}}[bothWays]
@@ -85,7 +85,7 @@ func (c *chain) send(models ...*model.Model) {
 	c.trip.Lock()
 	defer c.trip.Unlock()
 	c.sent++
-	which, switches := c.sent/2%len(c.rows), slices.Clone(c.lab.Switches)
+	which, switches := c.sent/2%len(c.rows), slices.Clone(c.switches)
 	in := simulator.Input{Frame: c.frames[which]}
 	if c.bothWays && c.sent%2 == 0 {
 		in.Port = 1
@@ -223,6 +223,20 @@ func TestPlacementThatASwitchRefusesIsRolledBack(t *testing.T) {
 		t.Error(log)
 	}
 	c.expect(first)
+}
+
+func TestSwitchThatAPlacementDropsIsReleased(t *testing.T) {
+	c := startChain(t, false, func(number int, config *agent.Config) { config.Budget.Stages = []int{9, 0, 9}[number] })
+	m := placeableNetwork(1, 4)
+	c.place(m)
+	succeed(t, c.push(m)...)
+	c.topology = scratchFile(t, "short.csv", "switch,role,port,neighbour,neighbour_port\nswitch1,ingress,1,switch2,0\nswitch2,egress,,,\n")
+	c.place(m)
+	if log := c.under([]*model.Model{nil, m}, 0, c.push(m)...); !strings.Contains(log, "switch3 done: no model") {
+		t.Error(log)
+	}
+	c.switches = c.switches[:2]
+	c.expect(m)
 }
 
 func TestPushChecksAPlacementAgainstTheFleet(t *testing.T) {

@@ -99,6 +99,7 @@ func TestBadTablesNameTheCause(t *testing.T) {
 		`its neighbour "far" is no other switch`:    diamond + "far,,,,,far,\n",
 		`row 10, column "switch": the name is`:      diamond + ",egress,,,,,\n",
 		`to the egress "island"`:                    diamond + "island,egress,,,,,\n",
+		"not in UTF-8":                              diamond + "caf\xe9,,,,,,\n",
 		"there is no path":                          edited("egress", ""),
 		`no link joins "a" to "b"`:                  "switch,path\na,1\nb,1\n",
 		"switches are over the limit":               diamond + crowd.String(),
