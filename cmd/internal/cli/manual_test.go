@@ -32,7 +32,7 @@ func checkCommandLines(t *testing.T, where, text string) (count int) {
 			args = append(args, strings.NewReplacer(`"`, "", "'", "").Replace(word))
 		}
 		answered := false
-		parser := kong.Must(&commands{}, kong.Bind(console{out: io.Discard}), kong.Exit(func(int) { answered = true }))
+		parser := kong.Must(&commands{}, kong.Writers(io.Discard, io.Discard), kong.Bind(console{out: io.Discard}), kong.Exit(func(int) { answered = true }))
 		if _, err := parser.Parse(args); err != nil && !answered && !strings.Contains(err.Error(), "no such file") {
 			t.Errorf("%s: coppice %s: %v", where, line[1], err)
 		}
