@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"fmt"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -183,8 +184,9 @@ func TestPlacedNetworkEqualsTheEvaluatorThroughUpdates(t *testing.T) {
 			c.under([]*model.Model{nil, first}, 0, c.push(first)...)
 			c.expect(first)
 
-			if log := c.under([]*model.Model{first, second}, 0, c.push(second)...); strings.Count(log, "; entries in") < 3 {
-				t.Errorf("new weights need more than entries:\n%s", log)
+			log := c.under([]*model.Model{first, second}, 0, append(c.push(second), "--json")...)
+			if _, last, _ := strings.Cut(log, "step 2 of 2"); len(regexp.MustCompile(`"writes":1\b`).FindAllString(last, -1)) != 3 {
+				t.Errorf("the last step should only flip each switch's bank:\n%s", log)
 			}
 			c.expect(second)
 			c.under([]*model.Model{first, second}, 0, "rollback")
