@@ -128,6 +128,18 @@ func TestNoiseIsPrunedAndHeldOutCountsAreFair(t *testing.T) {
 	}
 }
 
+func TestThresholdOnAScaleIsMidwayInRealValues(t *testing.T) {
+	feature := model.Feature{Name: "rate", Bits: 8, Scale: &model.Scale{Edges: []float64{1, 2, 3, 4, 40, 60, 100}}}
+	d := &traffic.Dataset{
+		Features: []model.Feature{feature}, Columns: [][]uint32{{feature.Encode(0), feature.Encode(101)}},
+		Tasks: []model.Task{{Classes: []string{"slow", "fast"}}}, Labels: [][]int16{{0, 1}},
+	}
+	tree, err := cart.Fit(t.Context(), d, cart.Options{})
+	if must(t, err); tree.Classify([]uint32{feature.Encode(30)}) != 0 || tree.Classify([]uint32{feature.Encode(70)}) != 1 {
+		t.Errorf("got %+v", tree.Nodes)
+	}
+}
+
 func TestLimits(t *testing.T) {
 	d := noisyRows(5, 2000, 2, 0.5)
 	tree, err := cart.Fit(t.Context(), d, cart.Options{MaxDepth: 6, MinLeaf: 40})

@@ -20,10 +20,11 @@ const (
 
 // grower reorders its columns so that each node's rows lie side by side.
 type grower struct {
-	ctx     context.Context
-	options Options
-	columns []rankedColumn
-	labels  []uint8
+	ctx      context.Context
+	options  Options
+	features []model.Feature
+	columns  []rankedColumn
+	labels   []uint8
 	// denseLabels is scratch space, which each node uses at its own rows.
 	denseLabels []uint8
 
@@ -50,7 +51,7 @@ type classRows struct {
 func grow(ctx context.Context, data *traffic.Dataset, rows []int32, options Options) (*model.Tree, error) {
 	cores, classes := runtime.GOMAXPROCS(0), len(options.Weights)
 	g := &grower{
-		ctx: ctx, options: options, columns: make([]rankedColumn, len(data.Columns)),
+		ctx: ctx, options: options, features: data.Features, columns: make([]rankedColumn, len(data.Columns)),
 		labels: make([]uint8, len(rows)), denseLabels: make([]uint8, len(rows)),
 		idle: make(chan *splitter, cores), mostNodes: int64(min(model.MaxNodes, model.MaxCounts/classes)),
 	}
@@ -102,7 +103,7 @@ func (g *grower) extend(s *splitter, b *branch, from, to, depth int, features []
 		g.settle(to - from)
 		return
 	}
-	b.feature, b.threshold = uint32(best.feature), g.columns[best.feature].threshold(best.below, best.above)
+	b.feature, b.threshold = uint32(best.feature), g.columns[best.feature].threshold(g.features[best.feature], best.below, best.above)
 	b.children = new([2]branch)
 	middle := g.partition(from, to, best, features)
 	if min(middle-from, to-middle) >= parallelSubtreeRows {

@@ -1,6 +1,10 @@
 package cart
 
-import "slices"
+import (
+	"slices"
+
+	"coppice/model"
+)
 
 // mostRanks is the most values of a feature that growth tells apart.
 const mostRanks = 1 << 16
@@ -52,7 +56,11 @@ func rankWide(column []uint32, rows []int32) rankedColumn {
 	return c
 }
 
-// threshold lies midway between two ranks.
-func (c *rankedColumn) threshold(below, above int) uint32 {
-	return c.highest[below] + (c.lowest[above]-c.highest[below])/2
+// threshold lies midway between two ranks. A scale's steps are uneven, so with one it is midway in real values.
+func (c *rankedColumn) threshold(feature model.Feature, below, above int) uint32 {
+	low, high := c.highest[below], c.lowest[above]
+	if feature.Scale == nil {
+		return low + (high-low)/2
+	}
+	return min(max(feature.Encode(feature.Decode(low)/2+feature.Decode(high)/2), low), high-1)
 }
