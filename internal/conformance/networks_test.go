@@ -4,9 +4,11 @@ package conformance
 
 import (
 	"bytes"
+	"encoding/binary"
 	"slices"
 	"testing"
 
+	"coppice/agent/install"
 	"coppice/compiler"
 	"coppice/compiler/flow"
 	"coppice/compiler/neural"
@@ -55,17 +57,18 @@ func TestConformanceNetworks(t *testing.T) {
 	}
 }
 
+// share is a layer for each switch of a chain of three.
+func share(m *model.Model, at int) (*compiler.Plan, compiler.Settings) {
+	settings := Forwarding()
+	settings.FabricPorts = [][]uint32{{OutPort}, {InPort, OutPort}, {InPort}}[at]
+	return networkPlan(m.Share(at), neural.Mapping{Lanes: 2}), settings
+}
+
 // TestConformanceNetworkOverThreeSwitches also updates the chain, last layers first.
 func TestConformanceNetworkOverThreeSwitches(t *testing.T) {
-	fabricPorts := [][]uint32{{OutPort}, {InPort, OutPort}, {InPort}}
-	share := func(m *model.Model, at int) (*compiler.Plan, compiler.Settings) {
-		settings := Forwarding()
-		settings.FabricPorts = fabricPorts[at]
-		return networkPlan(m.Share(at), neural.Mapping{Lanes: 2}), settings
-	}
 	old, next := networktest.Draw(1, twoHeads), networktest.Draw(2, twoHeads)
 	var chain []*Twins
-	for at := range fabricPorts {
+	for at := range old.Network.Depth() {
 		plan, settings := share(old, at)
 		chain = append(chain, BMv2(t).Twins(t, plan, settings))
 	}
@@ -93,6 +96,81 @@ func checkChain(t *testing.T, chain []*Twins, m *model.Model) {
 	for i, out := range outputs {
 		if m.Evaluate(rows[i], want); !slices.Equal(out.Classes, want) || !bytes.HasPrefix(out.Frame, sent[i].Frame) {
 			t.Fatalf("row %v: the chain says %v and the evaluator %v, or the packet left changed", rows[i], out.Classes, want)
+		}
+	}
+}
+
+// echoingShare has the last switch send packets back behind their verdicts.
+func echoingShare(m *model.Model, at int) (*compiler.Plan, compiler.Settings) {
+	plan, settings := share(m, at)
+	if at == m.Network.Depth()-1 {
+		settings.EchoPorts = []uint32{InPort}
+	}
+	return plan, settings
+}
+
+// relay takes a frame through the switches, and returns the classes that the last one echoes.
+func relay(t *testing.T, chain []*Switch, frame []byte, tasks int) (classes []int) {
+	for at, s := range chain {
+		s.Send(t, InPort, frame)
+		got, came := s.Receive()
+		if frame = got.Bytes; !came {
+			t.Fatalf("switch %d lost a packet", at)
+		}
+	}
+	for task := range tasks {
+		classes = append(classes, int(binary.BigEndian.Uint16(frame[2*task:]))-1)
+	}
+	return classes
+}
+
+func TestConformanceNetworkChainAnswersWhileItIsUpdated(t *testing.T) {
+	models := []*model.Model{networktest.Draw(1, twoHeads), networktest.Draw(2, twoHeads), networktest.Draw(3, twoHeads)}
+	var chain []*Switch
+	var installers []*install.Installer
+	update := func(m *model.Model) error {
+		for at, installer := range slices.Backward(installers) {
+			plan, settings := echoingShare(m, at)
+			if _, err := installer.Apply(t.Context(), plan, settings); err != nil {
+				return err
+			}
+		}
+		return nil
+	}
+	for at := range models[0].Network.Depth() {
+		s := BMv2(t)
+		plan, _ := share(models[0], at)
+		s.Load(t, plan.Program)
+		chain, installers = append(chain, s), append(installers, &install.Installer{Device: s.Device})
+	}
+	Must(t, update(models[0]))
+	rows := networktest.Rows(models[0], 1, 150)
+	packets := Rows(networkPlan(models[0], neural.Mapping{Lanes: 1}), rows)
+	for i, next := range models[1:] {
+		updated := make(chan error, 1)
+		go func() { updated <- update(next) }()
+		sent, onlyOld, onlyNew := 0, 0, 0
+		for afterwards := len(rows); afterwards > 0; sent++ {
+			over, row := len(updated) > 0, sent%len(rows)
+			got, before, after := relay(t, chain, packets[row].Frame, len(next.Tasks)), make([]int, len(next.Tasks)), make([]int, len(next.Tasks))
+			models[i].Evaluate(rows[row], before)
+			next.Evaluate(rows[row], after)
+			switch isOld, isNew := slices.Equal(got, before), slices.Equal(got, after); {
+			case isOld && isNew:
+			case isNew:
+				onlyNew++
+			case isOld && onlyNew == 0 && !over:
+				onlyOld++
+			default:
+				t.Fatalf("packet %d got %v; the old network says %v, and the new one, which has answered %d, %v", sent, got, before, onlyNew, after)
+			}
+			if over {
+				afterwards--
+			}
+		}
+		Must(t, <-updated)
+		if t.Logf("%d packets, %d of them during the update", sent, sent-len(rows)); onlyOld == 0 || onlyNew == 0 {
+			t.Errorf("%d answers were only the old network's and %d only the new one's: the test needs both", onlyOld, onlyNew)
 		}
 	}
 }

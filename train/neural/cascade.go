@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"slices"
+	"math"
 
 	"coppice/model"
 	"coppice/traffic"
@@ -122,23 +122,24 @@ func binConfidence(all []scored, class int, unit float64) []model.ConfidenceBin 
 	}
 	var bins [calibrationBins]bin
 	for _, example := range all {
-		score := example.outputs[class]
-		probability := sigmoid(float64(score) * unit)
+		probability := sigmoid(float64(example.outputs[class]) * unit)
 		b := &bins[min(int(probability*calibrationBins), calibrationBins-1)]
-		if b.total++; b.total == 1 || score < b.from {
-			b.from = score
-		}
-		b.claimed += probability
+		b.total, b.claimed = b.total+1, b.claimed+probability
 		if example.label == class {
 			b.hits++
 		}
 	}
 	var pooled []bin
-	for _, b := range slices.DeleteFunc(bins[:], func(b bin) bool { return b.total == 0 }) {
-		b.hits, b.total = b.hits+priorFlows*b.claimed/b.total, b.total+priorFlows
+	for i, b := range bins {
+		claim := (float64(i) + 0.5) / calibrationBins
+		if b.total > 0 {
+			claim = b.claimed / b.total
+		}
+		b.from = leastScore(float64(i)/calibrationBins, unit)
+		b.hits, b.total = b.hits+priorFlows*claim, b.total+priorFlows
 		for len(pooled) > 0 {
 			below := pooled[len(pooled)-1]
-			if below.hits/below.total < b.hits/b.total {
+			if below.from < b.from && below.hits/below.total < b.hits/b.total {
 				break
 			}
 			b, pooled = bin{from: below.from, hits: below.hits + b.hits, total: below.total + b.total}, pooled[:len(pooled)-1]
@@ -150,4 +151,9 @@ func binConfidence(all []scored, class int, unit float64) []model.ConfidenceBin 
 		result = append(result, model.ConfidenceBin{From: b.from, Confidence: b.hits / b.total})
 	}
 	return result
+}
+
+// leastScore is the first score whose uncalibrated probability is at least so high.
+func leastScore(probability, unit float64) int32 {
+	return roundWithin(math.Ceil(math.Log(probability/(1-probability)) / unit))
 }

@@ -16,10 +16,16 @@ func sum(parts ...objective) objective {
 }
 
 // crossEntropy is the softmax loss of one head, whose scores start at row first.
-// Examples without a label add nothing.
+// It is the mean over the examples with a label, so a task with few is not drowned by the others.
 func crossEntropy(labels []int16, first, classes int, weight float64) objective {
 	return func(output matrix, rows []int, slope matrix, loss *float64) {
-		share, odds := weight/float64(len(rows)), make([]float64, classes)
+		labelled := 0.0
+		for _, row := range rows {
+			if labels[row] != traffic.Missing {
+				labelled++
+			}
+		}
+		share, odds := weight/labelled, make([]float64, classes)
 		for column, row := range rows {
 			label := int(labels[row])
 			if label == traffic.Missing {
