@@ -3,6 +3,7 @@
 package neural
 
 import (
+	"context"
 	"strings"
 	"testing"
 
@@ -14,6 +15,8 @@ import (
 	"coppice/model/treetest"
 	"coppice/resources"
 	"coppice/search"
+	"coppice/traffic"
+	"coppice/train/cart"
 )
 
 // compile gives the real compiler the best plan for a whole chip.
@@ -68,19 +71,40 @@ func TestConformanceWholeLayerOf16By16OnTofino1(t *testing.T) {
 	compile(t, m.Share(1), resources.Tofino1, 1)
 }
 
-func TestConformanceFlowCascadeOnTofino2(t *testing.T) {
-	p := splitProblem(benignAndAttack(t, 3), 0)
-	compile(t, modelOf(t, p)(Cascade(t.Context(), p, Options{WholeOnly: true}, CascadeOptions{})), resources.Tofino2, 1)
+// usualModel trains as the command does by default, fallback tree included.
+func usualModel(t *testing.T, d *traffic.Dataset, train func(context.Context, Problem, Options) (*Result, error)) *model.Model {
+	p := splitProblem(d, 0)
+	m := modelOf(t, p)(train(t.Context(), p, Options{}))
+	if d.FirstPackets != nil {
+		d.FirstPackets.Tasks = m.Tasks
+		check(t, cart.AddFallback(t.Context(), m, d, cart.Options{HoldOut: 0.2}))
+	}
+	return m
 }
 
-func TestConformanceNoveltyOnTofino2(t *testing.T) {
-	flows := sharedTable(t, "flows/unsw-iot.csv.gz")
-	p := flows.trial(t, "label", strings.Join(flows.header[:17], ",")).problem(t)
-	compile(t, modelOf(t, p)(Novelty(t.Context(), p, Options{}, NoveltyOptions{})), resources.Tofino2, 1)
-}
-
-// Thirteen classes need a tournament, and the layers more than one round.
-func TestConformanceHeaderNetworkOnTofino1(t *testing.T) {
-	p := splitProblem(iotSentinel(t, nil, nil), 0)
-	compile(t, modelOf(t, p)(MLP(t.Context(), p, Options{Epochs: 5})), resources.Tofino1, 2)
+func TestConformanceWhichModelFitsWhichChip(t *testing.T) {
+	cascade := func(ctx context.Context, p Problem, o Options) (*Result, error) {
+		return Cascade(ctx, p, o, CascadeOptions{})
+	}
+	novelty := func(ctx context.Context, p Problem, o Options) (*Result, error) {
+		return Novelty(ctx, p, o, NoveltyOptions{})
+	}
+	for name, train := range map[string]func(t *testing.T) *model.Model{
+		"mlp-headers":   func(t *testing.T) *model.Model { return usualModel(t, iotSentinel(t, nil, nil), MLP) },
+		"cnn-flows":     func(t *testing.T) *model.Model { return usualModel(t, benignAndAttack(t, 0), CNN) },
+		"cascade-flows": func(t *testing.T) *model.Model { return usualModel(t, benignAndAttack(t, 3), cascade) },
+		"cascade-table": func(t *testing.T) *model.Model { return usualModel(t, doh(t, 5).problem(t).Train, cascade) },
+		"novelty-flows": func(t *testing.T) *model.Model { return usualModel(t, iotSentinel(t, nil, flowOf(4)), novelty) },
+		"novelty-table": func(t *testing.T) *model.Model {
+			flows := sharedTable(t, "flows/unsw-iot.csv.gz")
+			return usualModel(t, flows.trial(t, "label", strings.Join(flows.header[:17], ",")).problem(t).Train, novelty)
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			m := train(t)
+			for _, chip := range []resources.ChipName{resources.Tofino1, resources.Tofino2} {
+				t.Run(string(chip), func(t *testing.T) { compile(t, m, chip, 4) })
+			}
+		})
+	}
 }

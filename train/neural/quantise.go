@@ -63,8 +63,8 @@ func bestStep(values []float64, top float64) float64 {
 	return best
 }
 
-// prune keeps a share of each hidden layer, if that leaves the fewest: the neurons whose variation moves the
-// next layer most. The mean of each dropped one goes into the next layer's biases.
+// prune keeps a share of each hidden layer, if that leaves the fewest outputs: the neurons whose variation moves
+// the next layer most. The mean of each dropped one goes into the next layer's biases.
 func (n *network) prune(set *levelSet, share float64, fewest int) {
 	for index, l := range n.layers[:len(n.layers)-1] {
 		next, p := n.layers[index+1], n.run(set, spread(set.len(), calibrationRows))
@@ -78,7 +78,7 @@ func (n *network) prune(set *levelSet, share float64, fewest int) {
 			worth[j] *= -pull
 		}
 		floats.ArgsortStable(worth, order)
-		kept := order[:max(int(math.Ceil(share*float64(len(order)))), min(fewest, len(order)))]
+		kept := order[:max(int(math.Ceil(share*float64(len(order)))), min((fewest+l.positions-1)/l.positions, len(order)))]
 		l.keep(next, kept, means)
 	}
 }

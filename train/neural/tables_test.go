@@ -146,7 +146,7 @@ func flowOf(packets int) *model.Flow {
 }
 
 func readCaptures(t *testing.T, folder string, features []string, flow *model.Flow) *traffic.Dataset {
-	d, err := traffic.Read(traffic.Input{Paths: []string{folder}, Labels: []string{traffic.ByFolder}}, traffic.Selection{Features: features, Flow: flow})
+	d, err := traffic.Read(traffic.Input{Paths: []string{folder}, Labels: []string{traffic.ByFolder}}, traffic.Selection{Features: features, Flow: flow, Fallback: true})
 	check(t, err)
 	return d
 }

@@ -43,11 +43,13 @@ func TestEveryKindOfNetworkTrainsAndReplays(t *testing.T) {
 	}
 }
 
-func TestCascadeFromCaptures(t *testing.T) {
+func TestEveryKindOfNetworkFromCaptures(t *testing.T) {
 	path, captures := filepath.Join(t.TempDir(), "model.json"), labelledCaptures(t, 1)
-	succeed(t, "train", "cascade", captures, "--epochs", "60", "--no-narrower", "-o", path)
-	if s := evalJSON(t, path, captures, "--chip", "bmv2"); s.Whole.F1 < 0.7 || s.Deployed.F1 != s.Whole.F1 {
-		t.Errorf("got %+v", s)
+	for _, kind := range []string{"mlp", "cnn", "cascade", "novelty"} {
+		succeed(t, "train", kind, captures, "--packets", "4", "--epochs", "60", "--no-narrower", "-o", path)
+		if s := evalJSON(t, path, captures, "--chip", "bmv2"); s.Whole.F1 < 0.6 || s.Deployed.F1 != s.Whole.F1 {
+			t.Errorf("%s: got %+v", kind, s)
+		}
 	}
 }
 

@@ -39,5 +39,8 @@ func (c *trainNoveltyCommand) Run(ctx context.Context, con console) error {
 	}
 	m := data.NewModel()
 	m.Network, m.Tasks[0].Classes = result.Network, append(slices.Clone(known), model.UnknownClass)
+	if data.FirstPackets != nil {
+		data.FirstPackets.Tasks = m.Tasks // the fallback tree needs a count for unknown too
+	}
 	return c.save(ctx, con, data, m, "The scores below are on the held-out rows and, as the class unknown, on made-up strangers.\n")
 }
