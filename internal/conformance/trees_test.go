@@ -46,10 +46,12 @@ func TestConformanceSharedTree(t *testing.T) {
 		stages, rounds int
 	}{{true, 12, 1}, {true, 8, 2}, {true, 5, 4}, {false, 5, 1}, {false, 3, 1}} {
 		t.Run(fmt.Sprintf("paper=%v,stages=%d,rounds=%d", test.paper, test.stages, test.rounds), func(t *testing.T) {
+			t.Parallel()
 			plan := best(t, search.Request{Model: m, Paper: test.paper, Budget: resources.Budget{Stages: test.stages, Rounds: test.rounds}})
 			if plan.Rounds != test.rounds {
 				t.Fatalf("the plan takes %d rounds, so the form is not tried", plan.Rounds)
 			}
+			t.Log(plan.Encoding)
 			Check(t, plan, trial(t, plan))
 		})
 	}
