@@ -36,10 +36,18 @@ func searchLevels(ctx context.Context, r Request) (*Result, error) {
 	return result, err
 }
 
+// levelStages is the stages left for levels. Carried features take one, to check the port that they came from.
+func (r Request) levelStages() int {
+	if slices.ContainsFunc(r.Model.Features, model.Feature.Carried) {
+		return r.stages() - 1
+	}
+	return r.stages()
+}
+
 // levelDrafts returns the best pruning for each number of rounds.
 func (r Request) levelDrafts(stats *depthStats, choices []bitChoice) (drafts []draft) {
 	for rounds := 1; rounds <= r.rounds(); rounds++ {
-		tables := r.stages()
+		tables := r.levelStages()
 		if rounds > 1 {
 			tables-- // the last stage does the looping
 		}
@@ -94,7 +102,7 @@ func (r Request) bestDepth(stats *depthStats, shapes []levels.Shape, least, most
 func (r Request) measuredSizes(choices []bitChoice) (measured []bitChoice) {
 	for _, choice := range choices {
 		choice.size = sort.Search(choice.size, func(size int) bool {
-			shape := levels.Shape{Tables: r.stages(), Size: size + 1, Bit: choice.bit, Rounds: 1}
+			shape := levels.Shape{Tables: r.levelStages(), Size: size + 1, Bit: choice.bit, Rounds: 1}
 			_, _, err := r.lay(r.Model, levels.Encoding{Shape: shape})
 			return err != nil
 		})

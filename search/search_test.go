@@ -53,6 +53,13 @@ func TestPapersThreeStrategies(t *testing.T) {
 	}
 }
 
+func TestPapersMethodTakesCarriedFeatures(t *testing.T) {
+	m := treetest.Grow(1, treetest.Spec{Leaves: 300, Features: treetest.Carried(8, 8, 16)})
+	for _, budget := range []resources.Budget{{Stages: 3}, {Stages: 6, Rounds: 2}, {}} {
+		checkPlan(t, m, budget, best(t, search.Request{Model: m, Budget: budget, Paper: true}))
+	}
+}
+
 func TestWholeDryadTreeInOnePass(t *testing.T) {
 	m := dryadTree(t)
 	for _, stages := range []int{5, 8, 12} {
