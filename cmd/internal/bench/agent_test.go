@@ -19,11 +19,12 @@ import (
 // first install of model.json and for a change to half as many rules, and its peak memory.
 func adaptOnOneCore(b *testing.B, chip string) {
 	dir, address := b.TempDir(), "127.0.0.1:"+programs.FreePort(b)
-	budget, status := filepath.Join(dir, "budget.toml"), filepath.Join(dir, "status.json")
+	config, budget, status := filepath.Join(dir, "agent.toml"), filepath.Join(dir, "budget.toml"), filepath.Join(dir, "status.json")
+	must(b, os.WriteFile(config, []byte("host.feature_ports = [1]"), 0o644))
 	must(b, os.WriteFile(budget, []byte("rounds = 4"), 0o644))
 	background(b, words("coppice switch --listen %s", address))
 	agent := background(b, words("env GOMEMLIMIT=64MiB taskset 1 coppice-agent run --model model.json --chip %s "+
-		"--device %s --budget-file %s --status-file %s --state-dir %s/state", chip, address, budget, status, dir))
+		"--config %s --device %s --budget-file %s --status-file %s --state-dir %s/state", chip, config, address, budget, status, dir))
 
 	first := awaitStatus(b, status, func(s fleet.Status) bool { return s.Running != nil })
 	b.ReportMetric(first.Running.AdaptMillis, "install-ms")

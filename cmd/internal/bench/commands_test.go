@@ -2,9 +2,9 @@ package bench
 
 import (
 	"bytes"
+	"fmt"
 	"os"
 	"os/exec"
-	"strconv"
 	"strings"
 	"testing"
 
@@ -24,20 +24,21 @@ func usePrograms(b *testing.B) {
 	}
 }
 
-// coppice runs a command, and returns its peak memory in MB. GNU time measures
-// that, since a child of this process would inherit this process's peak.
-func coppice(b *testing.B, format string, values ...any) float64 {
+// coppice runs a command, and returns its CPU time and peak memory. GNU time
+// measures those, since a child of this process would inherit this process's peak.
+func coppice(b *testing.B, format string, values ...any) (seconds, megabytes float64) {
 	b.Helper()
 	var log bytes.Buffer
-	command := exec.Command("time", append([]string{"-f", "%M", "coppice"}, words(format, values...)...)...)
+	command := exec.Command("time", append([]string{"-f", "\n%U %S %M", "coppice"}, words(format, values...)...)...)
 	command.Stderr = &log
 	if err := command.Run(); err != nil {
 		b.Fatalf("%v: %v\n%s", command.Args[3:], err, &log)
 	}
-	logged := strings.Fields(log.String())
-	kilobytes, err := strconv.ParseFloat(logged[len(logged)-1], 64)
+	var user, system, kilobytes float64
+	logged := strings.Split(strings.TrimSpace(log.String()), "\n")
+	_, err := fmt.Sscan(logged[len(logged)-1], &user, &system, &kilobytes)
 	must(b, err)
-	return kilobytes / 1024
+	return user + system, kilobytes / 1024
 }
 
 // timed runs a command once, as later commands build on what it did.
@@ -47,7 +48,9 @@ func timed(b *testing.B, name, format string, values ...any) {
 		if b.N > 1 {
 			b.Fatal("run with -benchtime 1x")
 		}
-		b.ReportMetric(coppice(b, format, values...), "peak-MB")
+		seconds, megabytes := coppice(b, format, values...)
+		b.ReportMetric(seconds, "cpu-s")
+		b.ReportMetric(megabytes, "peak-MB")
 	})
 }
 
@@ -91,6 +94,6 @@ func useModel(b *testing.B, input, chip string) {
 	timed(b, "plan", "plan model.json --chip %s", chip)
 	timed(b, "compile", "compile model.json --chip %s --arch tna -o build", chip)
 	timed(b, "replay", "replay model.json %s --chip %s", input, chip)
-	timed(b, "drift", "drift model.json %s --window 1000 --html drift.html --chip %s", input, chip)
+	timed(b, "drift", "drift model.json %s --window 1000 --html drift.html", input)
 	b.Run("agent", func(b *testing.B) { adaptOnOneCore(b, chip) })
 }
