@@ -25,12 +25,11 @@ type annealer struct {
 	before, after, tier [][]int
 }
 
-// heuristic improves on the greedy placement by simulated annealing, always with the same
+// heuristic improves on greedy placements by simulated annealing, always with the same
 // seed. It returns nil if it finds no placement, which does not prove that there is none.
 func (p *problem) heuristic(ctx context.Context) holdings {
 	a := newAnnealer(p)
-	held, _ := p.greedy()
-	p.trim(held)
+	held := p.bestStart(ctx)
 	now, next := p.score(held), slices.Clone(held)
 	best, bestScore := slices.Clone(held), now
 
@@ -50,7 +49,7 @@ func (p *problem) heuristic(ctx context.Context) holdings {
 			continue
 		}
 		s, temperature := p.score(next), unit*math.Pow(0.02, float64(step)/float64(steps))
-		if s.missing < bestScore.missing || s.missing == bestScore.missing && s.objective < bestScore.objective {
+		if s.beats(bestScore) {
 			copy(best, next)
 			bestScore = s
 		}
@@ -62,6 +61,21 @@ func (p *problem) heuristic(ctx context.Context) holdings {
 		return nil
 	}
 	p.trim(best)
+	return best
+}
+
+// bestStart runs the greedy method on only the last switch of each path, then the last two, and so on to whole paths.
+func (p *problem) bestStart(ctx context.Context) (best holdings) {
+	for hops, longest := 1, 1; hops <= longest && (best == nil || ctx.Err() == nil); hops++ {
+		held := make(holdings, len(p.rooms))
+		for path := range p.topology.Paths() {
+			longest = max(longest, len(path))
+			p.fill(held, path[max(0, len(path)-hops):])
+		}
+		if best == nil || p.score(held).beats(p.score(best)) {
+			best = held
+		}
+	}
 	return best
 }
 

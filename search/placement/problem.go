@@ -50,6 +50,10 @@ type score struct {
 	objective     float64
 }
 
+func (s score) beats(other score) bool {
+	return s.missing < other.missing || s.missing == other.missing && s.objective < other.objective
+}
+
 func (p *problem) score(held holdings) (s score) {
 	width := p.depth + 1
 	if p.done == nil {

@@ -127,7 +127,7 @@ func TestCopiesAreThoseOfTheThesis(t *testing.T) {
 // stopped at the limit reports "optimal" as 0, and its time is then a lower bound.
 func BenchmarkFatTree(b *testing.B) {
 	needSolver(b)
-	const limit = 50 * time.Second
+	const limit = 45 * time.Second
 	t := must(topology.FatTree(12, resources.Budget{}))
 	for _, chip := range []resources.Budget{{Chip: resources.Tofino1}, {Chip: resources.Tofino2, Stages: 14}} {
 		p := thesisProblem(b, t, chip, 0.5)
@@ -158,7 +158,7 @@ func BenchmarkHeuristicGap(b *testing.B) {
 	needSolver(b)
 	for b.Loop() {
 		possible, found, gaps, worst := 0.0, map[Method]float64{}, map[Method]float64{}, map[Method]float64{}
-		for seed := range uint64(40) {
+		for seed := range uint64(100) {
 			p := drawProblem(seed, 40, 4)
 			best := must(p.solve(b.Context(), p.formulate(), time.Hour))
 			if best.held == nil {
