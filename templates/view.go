@@ -199,25 +199,30 @@ func (v *view) Pragmas() []string {
 		return nil
 	}
 	var pragmas []string
-	whole := v.wholeContainers()
+	written, whole := v.fieldUses()
 	for i := range v.Fields {
-		if field := &v.Fields[i]; whole[field.Name] {
+		switch field := &v.Fields[i]; {
+		case whole[field.Name]:
 			pragmas = append(pragmas, fmt.Sprintf(`@pa_container_size("ingress", "coppice.%s", %d)`, member(field), model.WordBits(field.Bits)))
+		case written[field.Name]:
+			// Two tables of a stage cannot write one container, and the compiler would sooner spend stages than containers.
+			pragmas = append(pragmas, fmt.Sprintf(`@pa_solitary("ingress", "coppice.%s")`, member(field)))
 		}
 	}
 	return pragmas
 }
 
-func (v *view) wholeContainers() map[string]bool {
-	whole := map[string]bool{}
+// fieldUses returns the fields that actions write, and those that must each fill one container.
+func (v *view) fieldUses() (written, whole map[string]bool) {
+	written, whole = map[string]bool{}, map[string]bool{}
 	for _, action := range v.Actions {
 		for _, op := range action.Ops {
-			if resources.NeedsWholeContainer(op.Kind) {
+			if written[op.Dst.Name] = true; resources.NeedsWholeContainer(op.Kind) {
 				whole[op.Dst.Name], whole[op.Args[0].Field.Name], whole[op.Args[1].Field.Name] = true, true, true
 			}
 		}
 	}
-	return whole
+	return written, whole
 }
 
 // FillsChip reports whether no stage is left after the classifier's.

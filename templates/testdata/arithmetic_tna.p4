@@ -30,10 +30,20 @@
 #define COPPICE_POLICY_DROP 3
 
 @pa_container_size("ingress", "coppice.packet.src_port", 16)
+@pa_solitary("ingress", "coppice.bank")
+@pa_solitary("ingress", "coppice.carried")
+@pa_solitary("ingress", "coppice.emit")
+@pa_solitary("ingress", "coppice.class_0")
+@pa_solitary("ingress", "coppice.by_add")
 @pa_container_size("ingress", "coppice.by_sat_add", 16)
+@pa_solitary("ingress", "coppice.by_and")
 @pa_container_size("ingress", "coppice.by_min", 16)
 @pa_container_size("ingress", "coppice.by_max", 16)
 @pa_container_size("ingress", "coppice.by_sat_sub", 16)
+@pa_solitary("ingress", "coppice.by_sub")
+@pa_solitary("ingress", "coppice.by_xor")
+@pa_solitary("ingress", "coppice.by_shl")
+@pa_solitary("ingress", "coppice.by_shr")
 // What the host supplies. A value that a packet lacks is zero.
 struct coppice_packet_t {
     bit<3> ip_flags;

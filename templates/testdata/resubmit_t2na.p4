@@ -25,6 +25,12 @@
 #define COPPICE_POLICY_PORT 2
 #define COPPICE_POLICY_DROP 3
 
+@pa_solitary("ingress", "coppice.node")
+@pa_solitary("ingress", "coppice.class_0")
+@pa_solitary("ingress", "coppice.again")
+@pa_solitary("ingress", "coppice.forward")
+@pa_solitary("ingress", "coppice.egress_port")
+@pa_solitary("ingress", "coppice.echo")
 // What the host supplies. A value that a packet lacks is zero.
 struct coppice_packet_t {
     bit<3> ip_flags;

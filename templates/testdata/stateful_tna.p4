@@ -29,6 +29,11 @@
 #define COPPICE_POLICY_PORT 2
 #define COPPICE_POLICY_DROP 3
 
+@pa_solitary("ingress", "coppice.slot")
+@pa_solitary("ingress", "coppice.mark")
+@pa_solitary("ingress", "coppice.owner")
+@pa_solitary("ingress", "coppice.longest")
+@pa_solitary("ingress", "coppice.send_digest")
 // What the host supplies. A value that a packet lacks is zero.
 struct coppice_packet_t {
     bit<3> ip_flags;
