@@ -29,6 +29,9 @@ func (c *trainCascadeCommand) Run(ctx context.Context, con console) error {
 	if err != nil {
 		return trainingError(err)
 	}
+	if c.Precision > 0 && result.Network.Cascade.Threshold == 1 {
+		con.remark("warning", fmt.Sprintf("no confidence under 1 gives a precision of %v, so flows wait for the late verdict", c.Precision))
+	}
 	m := data.NewModel()
 	m.Network = result.Network
 	return c.save(ctx, con, data, m, describeCascade(neural.JudgeCascade(m.Network, problem.HeldOut)))
