@@ -12,6 +12,8 @@ type keyShape struct {
 	ternary bool
 	// bits and bytes leave out the keys matched by range.
 	bits, bytes int
+	// storedBytes is what an exact entry holds of them.
+	storedBytes int
 	// hasNibble is set if one of those bytes is matched in only one of its halves.
 	hasNibble bool
 	// rangeFields counts those keys, and rangeBytes the TCAM bytes that they take: one for each nibble.
@@ -28,7 +30,7 @@ type fieldByte struct {
 func (x *index) keyShapeOf(table *program.Table) keyShape {
 	shape := keyShape{ternary: table.Prioritised(), entries: table.Size}
 	worstRows := 1
-	seen := make([]fieldByte, 0, 64)
+	seen, matched := make([]fieldByte, 0, 64), make([]int, 0, 64)
 	for _, key := range table.Keys {
 		field := x.field(key.Field.Name)
 		width := x.width(key.Field)
@@ -44,19 +46,31 @@ func (x *index) keyShapeOf(table *program.Table) keyShape {
 		if field.Bits == 1 && strings.HasPrefix(string(field.Source), "tcp_") {
 			home = "TCP flags"
 		}
-		for place := key.Field.Low / 8; place <= (key.Field.Low+width-1)/8; place++ {
-			if !slices.Contains(seen, fieldByte{home, place}) {
-				seen = append(seen, fieldByte{home, place})
+		for low, end := key.Field.Low, key.Field.Low+width; low < end; low += 8 - low%8 {
+			at := slices.Index(seen, fieldByte{home, low / 8})
+			if at < 0 {
+				at, seen, matched = len(seen), append(seen, fieldByte{home, low / 8}), append(matched, 0)
 			}
+			matched[at] += min(end-low, 8-low%8)
 		}
 	}
-	shape.bytes = len(seen)
+	shape.bytes, shape.storedBytes = len(seen), storedBytes(matched)
 	expanding := table.RangeEntries
 	if expanding == 0 {
 		expanding = table.Size / 4 // the P4 compiler's guess
 	}
 	shape.entries += expanding * (worstRows - 1)
 	return shape
+}
+
+// storedBytes takes the number of bits matched in each byte of an exact key. The row's address
+// stands for the emptiest bytes, and each other one is stored whole, however few of its bits count.
+func storedBytes(matched []int) int {
+	slices.Sort(matched)
+	for ghost := ghostBits; len(matched) > 0 && matched[0] <= ghost; matched = matched[1:] {
+		ghost -= matched[0]
+	}
+	return len(matched)
 }
 
 // tcamWidth is the number of TCAM blocks side by side. A block takes five bytes,

@@ -35,6 +35,9 @@ type Placement struct {
 	SRAMBlocks int `json:"sram_blocks"`
 	// Else is set if the step is to be rendered in the else branch of the one before.
 	Else bool `json:"-"`
+
+	// before holds the table's parts in the stages before its last.
+	before []program.Pin
 }
 
 // Lay places a valid program on the budget's chip, each step as early as its

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"slices"
 	"testing"
 
 	"coppice/compiler/program"
@@ -52,6 +53,22 @@ func TestLargeTableSpreadsOverFreeBlocks(t *testing.T) {
 		if used := spread.PerStage[stage].TCAMBlocks; used > blocks {
 			t.Errorf("stage %d has %d blocks of %d", stage, used, blocks)
 		}
+	}
+}
+
+func TestPinsKeepALayoutOnAnEmptyChip(t *testing.T) {
+	p, budget := programtest.Chain(2, 1, false), resources.Budget{TCAMBlocks: []int{6, 0, 24}}
+	p.Tables[0].Size = 4000
+	if short, ok := errors.AsType[*resources.FitError](resources.CheckCompiled(p, budget)); !ok || short.Resource != resources.TCAM {
+		t.Errorf("a program compiled for the whole chip: got %v, want it short of TCAM", short)
+	}
+	within := lay(t, p, budget)
+	within.Pin(p, budget)
+	if pinned := lay(t, p, resources.Budget{}); !slices.Equal(pinned.PerStage, within.PerStage) {
+		t.Errorf("got %+v, want %+v", pinned.PerStage, within.PerStage)
+	}
+	if err := resources.CheckCompiled(p, budget); err != nil {
+		t.Error(err)
 	}
 }
 

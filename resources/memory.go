@@ -102,7 +102,7 @@ func (n *needs) ternarySRAM(rows int) int {
 // exactSRAM is the SRAM of the cheapest packing of an exact table.
 func (n *needs) exactSRAM(entries int) int {
 	best := math.MaxInt
-	if n.actions == 1 && n.key.bits < 20 && entries >= 1<<n.key.bits {
+	if n.actions == 1 && n.pointerBits == 0 && n.key.bits < 20 && entries >= 1<<n.key.bits {
 		// The key itself addresses the action data.
 		best = dataBlocks(n.dataBytes, 1<<n.key.bits)
 	}
@@ -111,7 +111,7 @@ func (n *needs) exactSRAM(entries int) int {
 		if overhead > overheadBits && immediate > 0 {
 			break
 		}
-		entryBits := max(0, n.key.bits-ghostBits) + overhead + versionBits
+		entryBits := 8*n.key.storedBytes + overhead + versionBits
 		for perRow := 1; perRow <= 9; perRow++ {
 			width := max(ceilDiv(perRow*entryBits, sramWordBits), ceilDiv(perRow*overhead, overheadBits), ceilDiv(perRow, 5))
 			depth := n.key.exactDepth(entries, perRow)

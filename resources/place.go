@@ -91,6 +91,9 @@ func (p *placer) placeTogether(chain []unit, earliest int) error {
 		}
 		total.add(&costs[i])
 	}
+	if pins := chain[0].Pins; len(pins) > 0 {
+		earliest = max(earliest, pins[0].Stage)
+	}
 	var short Resource
 	for stage := earliest; stage < p.limit(&chain[0]); stage++ {
 		if short = p.shortIn(stage, &chain[0], total); short == "" {
@@ -113,13 +116,14 @@ func (p *placer) placeSpread(u *unit, earliest int) error {
 			u.First = stage
 		}
 		cost := u.cost(left)
-		if short = p.shortIn(stage, u, cost); short == "" {
+		if short = p.shortIn(stage, u, cost); short == "" && !u.pinnedAfter(stage) {
 			p.take(stage, u, &cost)
 			return nil
 		}
-		if part := p.partIn(stage, u, left); part > 0 {
+		if part := min(u.pinnedRows(stage), p.partIn(stage, u, left)); part > 0 {
 			cost = u.cost(part)
 			p.take(stage, u, &cost)
+			u.before = append(u.before, program.Pin{Stage: stage, Rows: part})
 			left -= part
 		}
 	}

@@ -37,6 +37,10 @@ func (r Request) lay(m *model.Model, core compiler.Part, more ...compiler.Part) 
 	if err != nil {
 		return nil, nil, fmt.Errorf("%w: %w", ErrNoFit, err)
 	}
+	// A guest's first stage is not known, and the P4 compiler sees for itself what its host takes.
+	if !r.Guest && r.Shape == nil {
+		layout.Pin(plan.Program, budget)
+	}
 	plan.Stages, plan.TCAMBlocks, plan.SRAMBlocks = layout.Stages, layout.TCAMBlocks, layout.SRAMBlocks
 	return plan, layout, nil
 }
@@ -95,10 +99,21 @@ func (r Request) assembleHeld(m *model.Model, core compiler.Part) (*compiler.Pla
 		watching = append(watching, sampler)
 	}
 	plan, _, err := r.lay(m, core, watching...)
-	if err == nil && plan.Program.Hash() != r.Shape.Hash() {
+	if err != nil {
+		return nil, err
+	}
+	for i := range min(len(plan.Program.Steps), len(r.Shape.Steps)) {
+		plan.Program.Steps[i].Pins = r.Shape.Steps[i].Pins
+	}
+	if plan.Program.Hash() != r.Shape.Hash() {
 		return nil, errOtherShape
 	}
-	return plan, err
+	if !r.Guest {
+		if err := resources.CheckCompiled(plan.Program, r.Budget); err != nil {
+			return nil, fmt.Errorf("%w: %w", ErrNoFit, err)
+		}
+	}
+	return plan, nil
 }
 
 // shortOf reports whether an error is a lack of one of the resources.

@@ -155,6 +155,20 @@ func TestHeldShapeObeysRulesCapacityAndRounds(t *testing.T) {
 	}
 }
 
+func TestHeldShapeCannotMoveToFreeBlocks(t *testing.T) {
+	m, tight := treetest.Grow(1, treetest.Spec{Leaves: 500}), resources.Budget{TCAMBlocks: []int{24, 4, 24}}
+	loose := best(t, search.Request{Model: m}).Program
+	if _, err := search.Run(t.Context(), search.Request{Model: m, Budget: tight, Shape: loose}); !errors.Is(err, search.ErrNoFit) {
+		t.Errorf("a shape compiled for all blocks: %v", err)
+	}
+	pinned := best(t, search.Request{Model: m, Budget: tight}).Program
+	for _, budget := range []resources.Budget{tight, {}} {
+		if held := best(t, search.Request{Model: m, Budget: budget, Shape: pinned}); held.Program.Hash() != pinned.Hash() {
+			t.Errorf("%+v needs a reload", budget)
+		}
+	}
+}
+
 func TestTooSmallBudgetNamesTheSmallestThatWorks(t *testing.T) {
 	m := treetest.Grow(1, treetest.Spec{Leaves: 50})
 	for want, budget := range map[string]resources.Budget{

@@ -32,6 +32,7 @@ func (v *view) control(name string, first, end int) string {
 		c.action(action)
 	}
 	for i := first; i < end; i++ {
+		c.pins(v.Steps[i])
 		if step := v.Steps[i]; step.Table != "" {
 			c.table(v.TableOf(step))
 		} else if v.Tofino() {
@@ -91,6 +92,18 @@ func (c *control) counters() {
 	}
 	if declared {
 		c.line()
+	}
+}
+
+func (c *control) pins(step program.Step) {
+	for _, pin := range step.Pins {
+		switch {
+		case !c.Tofino():
+		case pin.Rows > 0:
+			c.line("@stage(", strconv.Itoa(pin.Stage), ", ", strconv.Itoa(pin.Rows), ")")
+		default:
+			c.line("@stage(", strconv.Itoa(pin.Stage), ")")
+		}
 	}
 }
 

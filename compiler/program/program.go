@@ -94,6 +94,15 @@ type Step struct {
 	// Host marks a step of the built-in host, which stands outside the guest control.
 	// Such steps come before or after all others.
 	Host bool `json:"host,omitempty"`
+	// Pins ties the step to stages of the chip, in rising order. Without any, the P4 compiler chooses.
+	Pins []Pin `json:"pins,omitempty"`
+}
+
+// Pin puts a step, or a part of its table, in one stage.
+type Pin struct {
+	Stage int `json:"stage"`
+	// Rows is the table's share there. It is zero in the last pin, which takes the rest.
+	Rows int `json:"rows,omitempty"`
 }
 
 // Condition holds when Field equals Value or, with Not, when it differs.

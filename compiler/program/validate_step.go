@@ -89,7 +89,7 @@ func (c *checker) eachStep() error {
 	first, end := c.GuestSteps()
 	applied := make(map[string]bool, len(c.Tables))
 	for i, step := range c.Steps {
-		err := c.step(step)
+		err := cmp.Or(c.step(step), checkPins(step.Pins))
 		switch {
 		case err != nil:
 			return fmt.Errorf("step %d: %w", i, err)
@@ -125,6 +125,17 @@ func (c *checker) step(step Step) error {
 		return c.plainAction(step.Action)
 	case c.tables[step.Table] == nil:
 		return fmt.Errorf("unknown table %.80q", step.Table)
+	}
+	return nil
+}
+
+func checkPins(pins []Pin) error {
+	stage := -1
+	for i, pin := range pins {
+		if last := i == len(pins)-1; pin.Stage <= stage || pin.Rows < 0 || (pin.Rows == 0) != last {
+			return errors.New("its pins need rising stages, and rows in all but the last")
+		}
+		stage = pin.Stage
 	}
 	return nil
 }

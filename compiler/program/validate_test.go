@@ -27,6 +27,7 @@ func TestValidateNamesTheFault(t *testing.T) {
 		"size 0":                func(p *program.Program) { p.Tables[0].Size = 0 },
 		"is applied twice":      func(p *program.Program) { p.Steps[1] = p.Steps[0] },
 		"is never applied":      func(p *program.Program) { p.Steps = p.Steps[1:] },
+		"rising stages":         func(p *program.Program) { p.Steps[0].Pins = []program.Pin{{Stage: 2, Rows: 512}, {Stage: 2}} },
 		"has parameters":        func(p *program.Program) { p.Tables[0].Default = "descend" },
 		"both count in":         func(p *program.Program) { p.Tables[1].Actions = p.Tables[0].Actions },
 		"stands between":        func(p *program.Program) { p.Steps[1].Host = true },
