@@ -31,7 +31,7 @@ func TestConformanceFlows(t *testing.T) {
 
 	t.Run("devices", func(t *testing.T) {
 		m := flowtest.Train(t, devices, config, 0, flowtest.EveryKind...)
-		captures, _ := filepath.Glob(filepath.Join(devices, "*", "*-[12]-*"))
+		captures, _ := filepath.Glob(filepath.Join(devices, "*", "*-C-1-*"))
 		var packets []simulator.Input
 		var now uint32
 		for _, path := range captures {
