@@ -14,15 +14,17 @@ import (
 	"coppice/internal/programs"
 )
 
-func TestGettingStartedRunsAsWritten(t *testing.T) {
-	page, err := os.ReadFile("../../docs/getting-started.md")
+// runPage runs a page's shell blocks, after a prelude and with pairs of replacements, and returns their folder.
+func runPage(t *testing.T, name, prelude string, replacements ...string) (home string) {
+	page, err := os.ReadFile("../../docs/" + name)
 	if err != nil {
 		t.Fatal(err)
 	}
-	script := "set -ex\n"
+	script := "set -ex\n" + prelude
 	for _, block := range regexp.MustCompile("(?s)```sh\n(.*?)```").FindAllSubmatch(page, -1) {
 		script += string(block[1])
 	}
+	script = strings.NewReplacer(replacements...).Replace(script)
 	// The usual ports may have a developer's own servers behind them.
 	script = strings.NewReplacer("4222", programs.FreePort(t), "9559", programs.FreePort(t)).Replace(script)
 	bin, home := programs.Build(t, "github.com/nats-io/nats-server/v2"), t.TempDir()
@@ -44,6 +46,11 @@ func TestGettingStartedRunsAsWritten(t *testing.T) {
 	if t.Log(string(output)); err != nil {
 		t.Fatal(err)
 	}
+	return home
+}
+
+func TestGettingStartedRunsAsWritten(t *testing.T) {
+	home := runPage(t, "getting-started.md", "")
 	if classes, _ := os.ReadFile(filepath.Join(home, "classes.csv")); !strings.Contains(string(classes), ",attack\n") {
 		t.Errorf("replay found no attack: %.200s", classes)
 	}
