@@ -98,6 +98,7 @@ func scan(ctx context.Context, stream jetstream.Stream, selection jetstream.Cons
 		return err
 	}
 	defer stream.DeleteConsumer(ctx, consumer.CachedInfo().Name) //nolint:errcheck // it expires anyway
+	created := time.Now()
 	for pending := consumer.CachedInfo().NumPending; pending > 0 && ctx.Err() == nil; {
 		batch, err := consumer.Fetch(int(min(pending, 500)), jetstream.FetchMaxWait(requestTimeout/2))
 		if err != nil {
@@ -115,7 +116,12 @@ func scan(ctx context.Context, stream jetstream.Stream, selection jetstream.Cons
 			// A message that is replaced meanwhile comes later, so only the server knows what is left.
 			pending = meta.NumPending
 		}
-		if err := batch.Error(); err != nil {
+		switch err := batch.Error(); {
+		// In a cluster, our server may not have heard of the new consumer yet.
+		case errors.Is(err, nats.ErrNoResponders) && time.Since(created) < requestTimeout:
+			sleep(ctx, 20*time.Millisecond)
+			continue
+		case err != nil:
 			return err
 		}
 		if pending == before {
