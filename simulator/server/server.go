@@ -68,7 +68,7 @@ func New(options Options) *Server {
 		options.Switch = simulator.New(simulator.Options{})
 	}
 	options.CPUPort = cmp.Or(options.CPUPort, DefaultCPUPort)
-	settings := []grpc.ServerOption{grpc.MaxRecvMsgSize(link.MaxMessage), grpc.WaitForHandlers(true)}
+	settings := []grpc.ServerOption{grpc.MaxRecvMsgSize(link.MaxMessage), grpc.WaitForHandlers(true), grpc.ForceServerCodecV2(wire.Codec)}
 	if options.TLS != nil {
 		settings = append(settings, grpc.Creds(credentials.NewTLS(options.TLS)))
 	}

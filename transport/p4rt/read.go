@@ -7,6 +7,7 @@ import (
 	"io"
 	"slices"
 
+	"google.golang.org/grpc"
 	"google.golang.org/protobuf/encoding/protowire"
 
 	"coppice/compiler/program"
@@ -22,8 +23,21 @@ func (c *Client) Read(ctx context.Context, tables ...int) (program.Entries, erro
 	if err != nil {
 		return nil, err
 	}
-	if tables, err = device.Selection(schema.Program, tables); err != nil {
+	entries := make(program.Entries, len(schema.Tables))
+	err = c.readRows(ctx, &wire.Decoder{Schema: schema, SpelledWildcards: true}, tables, func(row wire.Row) {
+		entries[row.Table] = append(entries[row.Table], row.Entry)
+	})
+	if err != nil {
 		return nil, err
+	}
+	return entries, nil
+}
+
+func (c *Client) readRows(ctx context.Context, decoder *wire.Decoder, tables []int, visit func(wire.Row)) error {
+	schema := decoder.Schema
+	tables, err := device.Selection(schema.Program, tables)
+	if err != nil {
+		return err
 	}
 	var wanted []*p4v1.Entity
 	for _, index := range tables {
@@ -31,21 +45,16 @@ func (c *Client) Read(ctx context.Context, tables ...int) (program.Entries, erro
 		filter := &p4v1.TableEntry{TableId: table.ID, IsDefaultAction: table.Keyless()}
 		wanted = append(wanted, &p4v1.Entity{Entity: &p4v1.Entity_TableEntry{TableEntry: filter}})
 	}
-	entries, decoder := make(program.Entries, len(schema.Tables)), wire.Decoder{Schema: schema, SpelledWildcards: true}
-	err = c.read(ctx, wanted, wire.EntityTableEntry, func(encoded []byte) error {
+	return c.read(ctx, wanted, wire.EntityTableEntry, func(encoded []byte) error {
 		row, err := decoder.Entry(encoded)
 		if err != nil {
 			return fmt.Errorf("the device sent an entry that its program cannot hold: %w", link.Explain(err))
 		}
 		if row.Entry.Action != wire.NoAction && row.IsDefault == schema.Tables[row.Table].Keyless() {
-			entries[row.Table] = append(entries[row.Table], row.Entry)
+			visit(row)
 		}
 		return nil
 	})
-	if err != nil {
-		return nil, err
-	}
-	return entries, nil
 }
 
 // Counters implements device.Device.
@@ -84,17 +93,12 @@ func (c *Client) Usage(ctx context.Context) ([]device.Usage, error) {
 	if err != nil {
 		return nil, err
 	}
-	entries, err := c.Read(ctx)
-	if err != nil {
+	usage := make([]device.Usage, len(schema.Tables))
+	if err := c.readRows(ctx, &wire.Decoder{Schema: schema, TableOnly: true}, nil, func(row wire.Row) { usage[row.Table].Used++ }); err != nil {
 		return nil, err
 	}
-	if len(entries) != len(schema.Tables) {
-		return nil, device.ErrProgramChanged
-	}
-	usage := make([]device.Usage, len(entries))
 	for i, table := range schema.Tables {
-		usage[i] = device.Usage{Size: table.Size, Used: len(entries[i])}
-		if table.Keyless() {
+		if usage[i].Size = table.Size; table.Keyless() {
 			usage[i].Size = 1
 		}
 	}
@@ -108,7 +112,7 @@ func (c *Client) read(ctx context.Context, wanted []*p4v1.Entity, kind protowire
 	}
 	ctx, cancel := context.WithTimeout(ctx, c.options.Timeout)
 	defer cancel()
-	stream, err := c.api.Read(ctx, &p4v1.ReadRequest{DeviceId: c.options.DeviceID, Role: c.options.Role, Entities: wanted})
+	stream, err := c.api.Read(ctx, &p4v1.ReadRequest{DeviceId: c.options.DeviceID, Role: c.options.Role, Entities: wanted}, grpc.ForceCodecV2(wire.Codec))
 	if err != nil {
 		return explain(err)
 	}

@@ -116,6 +116,8 @@ type Decoder struct {
 	// SpelledWildcards accepts a field that matches everything and is not left out.
 	// PI answers with such ranges, on fields that are not whole bytes.
 	SpelledWildcards bool
+	// TableOnly skips the matches and actions of entries that have keys, for a reader that only counts them.
+	TableOnly bool
 	// RefusesByteRange makes the mistake for which Portable exists.
 	RefusesByteRange bool
 
@@ -159,6 +161,9 @@ func (d *Decoder) Entry(encoded []byte) (row Row, err error) {
 		return row, err
 	}
 	table := &d.Schema.Tables[row.Table]
+	if d.TableOnly && !table.Keyless() {
+		return row, nil
+	}
 	if err := d.key(table, &row); err != nil {
 		return row, err
 	}
