@@ -13,6 +13,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"golang.org/x/sync/semaphore"
+
 	"coppice/agent/builds"
 	"coppice/agent/drift"
 	"coppice/agent/install"
@@ -27,8 +29,8 @@ type Options struct {
 	// Device replaces the configured one, and Dialer only the way to reach it.
 	Device device.Device
 	Dialer func(ctx context.Context, address string) (net.Conn, error)
-	// Models lets the agents of one process decode each model once.
-	Models *Models
+	// Turns bounds how many of the agents that share it adapt at once.
+	Turns *semaphore.Weighted
 	// Version is reported in the status.
 	Version string
 	// OnStatus is called with each new status, and OnAlive at each poll. Both hold up the loop.

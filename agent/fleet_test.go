@@ -2,7 +2,6 @@ package agent_test
 
 import (
 	"bytes"
-	"compress/gzip"
 	"context"
 	"encoding/json"
 	"path/filepath"
@@ -14,6 +13,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"coppice/agent/drift"
+	"coppice/model"
 	"coppice/model/treetest"
 	"coppice/resources"
 	"coppice/simulator"
@@ -193,12 +193,9 @@ func TestWhatCannotBeTrustedIsRefusedWithTheReason(t *testing.T) {
 
 // bomb is 64 MiB of blanks in a few dozen kilobytes.
 func bomb(t *testing.T) []byte {
-	var member bytes.Buffer
-	writer := gzip.NewWriter(&member)
-	_, err := writer.Write(bytes.Repeat([]byte{' '}, 1<<20))
+	member, err := model.Compress(bytes.Repeat([]byte{' '}, 1<<20))
 	must(t, err)
-	must(t, writer.Close())
-	return bytes.Repeat(member.Bytes(), 64)
+	return bytes.Repeat(member, 64)
 }
 
 func replace(t *testing.T, objects jetstream.ObjectStore, m tree) {

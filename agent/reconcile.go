@@ -18,6 +18,12 @@ const compiling = "compiling"
 // the last good work in place, on the present budget or else on its old one.
 // It returns builds.ErrPending, or a fault that may pass; other outcomes go into the status.
 func (a *Agent) reconcile(ctx context.Context) (err error) {
+	if turns := a.options.Turns; turns != nil {
+		if err := turns.Acquire(ctx, 1); err != nil {
+			return err
+		}
+		defer turns.Release(1)
+	}
 	if a.status.Activity != compiling {
 		a.started = time.Now()
 	}

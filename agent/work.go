@@ -3,11 +3,8 @@ package agent
 import (
 	"cmp"
 	"fmt"
-	"maps"
 	"path/filepath"
 	"slices"
-	"sync"
-	"weak"
 
 	"coppice/agent/bundle"
 	"coppice/agent/state"
@@ -56,7 +53,7 @@ func (a *Agent) open(assignment fleet.Assignment) (*work, error) {
 		if a.good != nil && a.good.assignment.Model == blob {
 			return a.good.model, nil
 		}
-		return a.options.Models.decode(blob.Digest, data)
+		return model.Decode(data)
 	})
 }
 
@@ -92,31 +89,4 @@ func openWork(assignment fleet.Assignment, host HostConfig, read func(fleet.Blob
 		return nil, err
 	}
 	return w, nil
-}
-
-// Models shares decoded models among agents, for as long as any of them uses one. Its zero value is ready.
-type Models struct {
-	mutex    sync.Mutex
-	byDigest map[string]weak.Pointer[model.Model]
-}
-
-func (m *Models) decode(digest string, data []byte) (*model.Model, error) {
-	if m == nil {
-		return model.Decode(data)
-	}
-	m.mutex.Lock()
-	defer m.mutex.Unlock()
-	if shared := m.byDigest[digest].Value(); shared != nil {
-		return shared, nil
-	}
-	decoded, err := model.Decode(data)
-	if err != nil {
-		return nil, err
-	}
-	if m.byDigest == nil {
-		m.byDigest = map[string]weak.Pointer[model.Model]{}
-	}
-	maps.DeleteFunc(m.byDigest, func(_ string, old weak.Pointer[model.Model]) bool { return old.Value() == nil })
-	m.byDigest[digest] = weak.Make(decoded)
-	return decoded, nil
 }

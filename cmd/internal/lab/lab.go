@@ -5,8 +5,11 @@ package lab
 import (
 	"context"
 	"fmt"
+	"runtime"
 	"slices"
 	"sync"
+
+	"golang.org/x/sync/semaphore"
 
 	"coppice/agent"
 	"coppice/simulator/server"
@@ -38,6 +41,8 @@ type Lab struct {
 func Start(url, publicKey string, switches int, configure func(number int, config *agent.Config)) (*Lab, error) {
 	ctx, stop := context.WithCancel(context.Background())
 	lab := &Lab{stop: stop}
+	// Hundreds of adaptations at once would hold gigabytes, and keep each other's calls waiting past their deadlines.
+	turns := semaphore.NewWeighted(int64(4 * runtime.GOMAXPROCS(0)))
 	for number := range switches {
 		config := agent.DefaultConfig()
 		config.Name = fmt.Sprintf("switch%0*d", len(fmt.Sprint(switches)), number+1)
@@ -46,7 +51,7 @@ func Start(url, publicKey string, switches int, configure func(number int, confi
 		config.Host.PortMap, config.Host.FeaturePorts = agent.PortMap{InPort: OutPort}, []uint32{InPort}
 		configure(number, &config)
 		device := server.New(server.Options{})
-		a, err := agent.New(config, agent.Options{Dialer: device.Dial})
+		a, err := agent.New(config, agent.Options{Dialer: device.Dial, Turns: turns})
 		lab.Switches = append(lab.Switches, Switch{device, config.Name, a})
 		if err != nil {
 			lab.Close()
