@@ -3,6 +3,7 @@
 package cross
 
 import (
+	"bytes"
 	"debug/elf"
 	"fmt"
 	"os"
@@ -13,6 +14,7 @@ import (
 	"testing"
 	"time"
 
+	"coppice/internal/programs"
 	"coppice/internal/shareddata"
 	"coppice/model"
 	"coppice/model/treetest"
@@ -100,6 +102,20 @@ func TestConformanceTheAgentStaysSmallAndIdlesCheaply(t *testing.T) {
 		p.setBudget(t, fmt.Sprintf("stages = %d\nrules = %d", budget[0], budget[1]))
 		p.await(t, func(s fleet.Status) bool { return s.Budget.Stages == budget[0] && s.Budget.Rules == budget[1] })
 	}
+	running := fleet.BlobOf(tree).Digest
+	for reason, file := range map[string][]byte{"cut off": tree[:len(tree)/2], "expand past": bomb(t)} {
+		blob, err := operator.Upload(t.Context(), file)
+		must(t, err)
+		before := p.cpu(t)
+		_, err = session.Push(t.Context(), rollout.Push{Assignment: fleet.Assignment{Model: blob}})
+		must(t, err)
+		status := p.await(t, func(s fleet.Status) bool {
+			return len(s.Problems) > 0 && strings.Contains(s.Problems[0].Message, reason)
+		})
+		if t.Logf("after %v of processor time: %s", p.cpu(t)-before, status.Problems[0].Message); status.Running.Model != running {
+			t.Error("the running model is gone")
+		}
+	}
 	const idle = 130 * time.Second // takes in two windows, and the runtime's forced collection
 	before := p.cpu(t)
 	time.Sleep(idle)
@@ -108,6 +124,13 @@ func TestConformanceTheAgentStaysSmallAndIdlesCheaply(t *testing.T) {
 	if peak >= 50 || share >= 0.5 {
 		t.Error("that is over 50 MB or 0.5%")
 	}
+}
+
+// bomb is 1 GiB of blanks in about a megabyte.
+func bomb(t *testing.T) []byte {
+	member, err := model.Compress(bytes.Repeat([]byte{' '}, 1<<20))
+	must(t, err)
+	return bytes.Repeat(member, 1<<10)
 }
 
 func (p *process) proc(t *testing.T, name string) []string {
@@ -137,6 +160,8 @@ func (p *process) memory(t *testing.T, figure string) (megabytes float64) {
 func TestConformanceThePackageInstallsUpgradesAndGoes(t *testing.T) {
 	old, newer, tree := makeCross(t, "1.0", "amd64"), makeCross(t, "1.1", "amd64"), shareddata.Path(t, shareddata.DryadTree)
 	_, address := simulatedSwitch(t)
-	t.Log(run(t, "unshare", "--mount", "--pid", "--fork", "--kill-child", "sh", "cross/testdata/overlay.sh", t.TempDir(), address,
+	bin := programs.Build(t)
+	t.Setenv("COPPICE_NATS", natstest.New(t).URL())
+	t.Log(run(t, "unshare", "--mount", "--pid", "--fork", "--kill-child", "sh", "cross/testdata/overlay.sh", t.TempDir(), address, filepath.Join(bin, "coppice"),
 		filepath.Join(old, "coppice-agent_1.0_amd64.deb"), filepath.Join(newer, "coppice-agent_1.1_amd64.deb"), tree, "cross/testdata/lifecycle.sh"))
 }

@@ -19,7 +19,7 @@ lay_out() {
 	install -D -m 0644 -t "$2/etc/coppice" systemd/agent.toml systemd/budget.toml
 	install -D -m 0755 systemd/coppice-agent.init "$2/etc/init.d/coppice-agent"
 	install -D -m 0644 -t "$2/lib/systemd/system" systemd/coppice-agent.service
-	install -D -m 0644 -t "$2/usr/share/doc/coppice-agent" docs/agent.md systemd/vrf.conf
+	install -D -m 0644 -t "$2/usr/share/doc/coppice-agent" docs/agent.md docs/fleet.md systemd/vrf.conf
 	install -m 0644 LICENSE "$2/usr/share/doc/coppice-agent/copyright"
 	find "$2" -exec touch -d "@$SOURCE_DATE_EPOCH" {} +
 }

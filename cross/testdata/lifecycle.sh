@@ -1,5 +1,5 @@
 #!/bin/sh
-# Takes the package through its life under sysvinit. Only overlay.sh may run it.
+# Takes the package through its life under sysvinit, in a fleet at COPPICE_NATS. Only overlay.sh may run it.
 set -eu
 cd /given
 fail() { echo "FAILED: $*" && cat /run/coppice/status.json && exit 1; }
@@ -17,9 +17,13 @@ systemd-analyze verify coppice-agent.service 2>&1 | tee verified
 systemd-analyze security --offline=true --threshold=30 coppice-agent.service >exposure
 tail -n 1 exposure
 
-sed -i "s|^#file = .*|file = \"$(realpath dryad*.json)\"|; s|^#address = .*|address = \"$1\"|; s|^#port_map|port_map|" /etc/coppice/agent.toml
+export COPPICE_KEY=signing.key
+./coppice setup
+sed -i "s|^#url = .*|url = \"$COPPICE_NATS\"|; s|^keys = .*|keys = [\"$(./coppice keygen)\"]|; s|^#address = .*|address = \"$1\"|; s|^#port_map|port_map|" /etc/coppice/agent.toml
 coppice-agent check
 /etc/init.d/coppice-agent start
+await '"chip"' 1.0
+./coppice push dryad*.json
 await '"method": "reload"' 1.0
 [ "$(stat -c %U /var/lib/coppice/state.json)" = coppice ] || fail "the agent does not run as coppice"
 saved=$(cat /var/lib/coppice/state.json)
