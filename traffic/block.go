@@ -65,6 +65,9 @@ func (t *table) nextBlocks(most int) (blocks []*block, err error) {
 		}
 		b := &block{table: t, reader: newCSVReader(bytes.NewReader(text), t.separator), linesBefore: t.linesRead, lines: bytes.Count(text, newline)}
 		b.reader.ReuseRecord = true
+		if !bytes.Contains(text, quote) && !bytes.Contains(text, []byte{' '}) {
+			b.reader.TrimLeadingSpace = false // it takes a tenth of the time
+		}
 		blocks, t.linesRead = append(blocks, b), t.linesRead+b.lines
 	}
 	return blocks, nil

@@ -175,18 +175,26 @@ func (r *captureReader) eachPacket(path string, visit func(v *packet.Values, at 
 	return nil
 }
 
+// push doubles a full slice. The smaller steps of append spend half of the reading time on copies.
+func push[T any](values []T, value T) []T {
+	if len(values) == cap(values) {
+		values = slices.Grow(values, len(values))
+	}
+	return append(values, value)
+}
+
 func (r *captureReader) addPacket(v *packet.Values) {
 	for i, source := range r.sources {
 		value := uint32(0)
 		if source >= 0 {
 			value = v[source]
 		}
-		r.packets.Columns[i] = append(r.packets.Columns[i], value)
+		r.packets.Columns[i] = push(r.packets.Columns[i], value)
 	}
 }
 
 func (r *captureReader) addLabels(d *Dataset, group int32, key FlowKey, at time.Time) (err error) {
-	d.Files, d.Groups = append(d.Files, r.file), append(d.Groups, group)
+	d.Files, d.Groups = push(d.Files, r.file), push(d.Groups, group)
 	classes := r.fileLabels
 	if r.rules != nil {
 		if classes, err = r.rules.classesOf(key, at); err != nil {
@@ -194,7 +202,7 @@ func (r *captureReader) addLabels(d *Dataset, group int32, key FlowKey, at time.
 		}
 	}
 	for task, class := range classes {
-		d.Labels[task] = append(d.Labels[task], class)
+		d.Labels[task] = push(d.Labels[task], class)
 	}
 	return nil
 }
