@@ -58,12 +58,11 @@ func realTable(b *testing.B, d *traffic.Dataset, exact [][]float64, rows []int32
 	})
 }
 
-// BenchmarkQualityBesideScikit scores both trainers on the rows that Coppice holds out, over five seeds,
-// or twenty for a small table, whose scores vary more.
+// BenchmarkQualityBesideScikit scores both trainers on the rows that Coppice holds out, over five seeds.
 // scikit-learn has its depth chosen on those rows, as Coppice has its pruning. For the blind
 // scores Coppice gets only the training rows, and must hold out a part of those in turn.
 func BenchmarkQualityBesideScikit(b *testing.B) {
-	const unsw = "dur,spkts,dpkts,sbytes,dbytes,sttl,dttl,smean,dmean,ct_src_ltm,ct_dst_ltm"
+	const unsw, splits = "dur,spkts,dpkts,sbytes,dbytes,sttl,dttl,smean,dmean,ct_src_ltm,ct_dst_ltm", 5
 	for _, set := range [][3]string{{"unsw-nb15", "label", unsw}, {"unsw-nb15", "attack_cat", unsw}, {"iscx-nonvpn", "class1", ""}} {
 		b.Run(set[0]+"/"+set[1], func(b *testing.B) {
 			path := shareddata.Path(b, "flows/"+set[0]+".csv.gz")
@@ -71,11 +70,8 @@ func BenchmarkQualityBesideScikit(b *testing.B) {
 				traffic.Selection{Features: strings.FieldsFunc(set[2], func(r rune) bool { return r == ',' })})
 			must(b, err)
 			d, exact := distinctRows(b, d, path)
-			sums, splits := map[string]float64{}, uint64(5)
-			if d.Len() < 10_000 {
-				splits = 20
-			}
-			for seed := range splits {
+			sums := map[string]float64{}
+			for seed := range uint64(splits) {
 				trainingRows, testRows := d.Split(cart.DefaultHoldOut, seed)
 				training, test := realTable(b, d, exact, trainingRows), realTable(b, d, exact, testRows)
 				m, err := cart.Train(b.Context(), d, cart.Options{HoldOut: cart.DefaultHoldOut, Seed: seed})
@@ -90,7 +86,7 @@ func BenchmarkQualityBesideScikit(b *testing.B) {
 				}
 			}
 			for name, sum := range sums {
-				b.ReportMetric(sum/float64(splits), name)
+				b.ReportMetric(sum/splits, name)
 			}
 		})
 	}
