@@ -14,8 +14,8 @@ type keyShape struct {
 	bits, bytes int
 	// storedBytes is what an exact entry holds of them.
 	storedBytes int
-	// hasNibble is set if one of those bytes is matched in only one of its halves.
-	hasNibble bool
+	// nibbles counts the bytes that are matched in only one of their halves.
+	nibbles int
 	// rangeFields counts those keys, and rangeBytes the TCAM bytes that they take: one for each nibble.
 	rangeFields, rangeBytes int
 	// entries is the table's size or, in TCAM, the rows that it expands to.
@@ -41,7 +41,6 @@ func (x *index) keyShapeOf(table *program.Table) keyShape {
 			continue
 		}
 		shape.bits += width
-		shape.hasNibble = shape.hasNibble || width <= 4
 		home := field.Name
 		if field.Bits == 1 && strings.HasPrefix(string(field.Source), "tcp_") {
 			home = "TCP flags"
@@ -52,6 +51,11 @@ func (x *index) keyShapeOf(table *program.Table) keyShape {
 				at, seen, matched = len(seen), append(seen, fieldByte{home, low / 8}), append(matched, 0)
 			}
 			matched[at] += min(end-low, 8-low%8)
+		}
+	}
+	for _, bits := range matched {
+		if bits <= 4 {
+			shape.nibbles++
 		}
 	}
 	shape.bytes, shape.storedBytes = len(seen), storedBytes(matched)
@@ -80,8 +84,8 @@ func (k keyShape) tcamWidth() int {
 	width := max(1, k.rangeFields)
 	for ; ; width++ {
 		room := 5*width + (width-1)/2
-		if width%2 == 0 && k.hasNibble {
-			room++
+		if width > 1 && k.nibbles > width%2 {
+			room++ // one more shared byte, where keys need only a half
 		}
 		if room >= k.bytes+k.rangeBytes {
 			return width

@@ -81,8 +81,8 @@ func dataBlocks(bytes, entries int) int {
 	if bytes == 0 {
 		return 0
 	}
-	bits := 8 * ceilPow2(bytes)
-	return ceilDiv(entries, SRAMRows*max(1, sramWordBits/bits)) * max(1, bits/sramWordBits)
+	perRow := max(1, sramWordBits/(8*ceilPow2(bytes)))
+	return ceilDiv(entries, SRAMRows*perRow) * ceilDiv(8*bytes, sramWordBits)
 }
 
 // overhead is what an entry holds beside its key, with so many bytes of its action data.
@@ -90,6 +90,10 @@ func (n *needs) overhead(immediate int) int { return ceilLog2(n.actions) + n.poi
 
 // ternarySRAM is the SRAM behind TCAM rows: what each row runs, and its data.
 func (n *needs) ternarySRAM(rows int) int {
+	if n.overhead(0) == 0 && n.dataBytes > 0 {
+		// The P4 compiler keeps all the data apart, and then needs a block to point at it after all.
+		return dataBlocks(n.dataBytes, rows) + dataBlocks(1, rows)
+	}
 	best := math.MaxInt
 	for immediate := range min(n.dataBytes, immediateBytes) + 1 {
 		if overhead := n.overhead(immediate); overhead <= overheadBits || immediate == 0 {
@@ -114,7 +118,7 @@ func (n *needs) exactSRAM(entries int) int {
 		entryBits := 8*n.key.storedBytes + overhead + versionBits
 		for perRow := 1; perRow <= 9; perRow++ {
 			width := max(ceilDiv(perRow*entryBits, sramWordBits), ceilDiv(perRow*overhead, overheadBits), ceilDiv(perRow, 5))
-			depth := n.key.exactDepth(entries, perRow)
+			depth := n.exactDepth(entries, perRow)
 			best = min(best, depth*width+dataBlocks(n.dataBytes-immediate, depth*perRow*SRAMRows))
 		}
 	}
@@ -122,11 +126,11 @@ func (n *needs) exactSRAM(entries int) int {
 }
 
 // exactDepth is the number of blocks, one above another, that hold the entries.
-func (k keyShape) exactDepth(entries, perRow int) int {
+func (n *needs) exactDepth(entries, perRow int) int {
 	hashed := max(ceilDiv(entries, perRow*SRAMRows), hashWays)
-	if k.bits > ghostBits+8 {
+	if n.key.bits > ghostBits+8 || n.key.bits >= ghostBits && n.countsMisses {
 		return hashed
 	}
 	// A short key needs no hashing if there is a place for each of its values.
-	return min(hashed, ceilPow2(ceilDiv(1<<k.bits, perRow*SRAMRows)))
+	return min(hashed, ceilPow2(ceilDiv(1<<n.key.bits, perRow*SRAMRows)))
 }

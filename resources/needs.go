@@ -44,14 +44,17 @@ type needs struct {
 	hashUnits   int
 	// inputBytes is what hashes, indices and registers read through the exact crossbar.
 	inputBytes int
-	counters   []*program.Counter
-	registers  []*program.Register
+	// countsMisses is set if a miss touches a counter or a register.
+	countsMisses bool
+	counters     []*program.Counter
+	registers    []*program.Register
 }
 
 func (x *index) needsOf(step program.Step, table *program.Table) needs {
 	var n needs
 	if table != nil {
 		n.key = x.keyShapeOf(table)
+		n.countsMisses = table.Default != "" && slices.ContainsFunc(x.actions[table.Default].Ops, func(op program.Op) bool { return op.Object != "" })
 	}
 	for name := range step.Runs(table) {
 		n.actions++
