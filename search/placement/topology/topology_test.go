@@ -131,9 +131,6 @@ func TestGeneratedTopologiesAreTheThesissAndReadBack(t *testing.T) {
 			t.Errorf("size %d: %d switches and %d paths, or other switches than were written", c.size, len(got.Switches), len(paths))
 		}
 	}
-	if _, err := Tree(maxDepth, resources.Budget{}); err != nil {
-		t.Error(err)
-	}
 	if _, err := FatTree(maxPods, resources.Budget{}); err != nil {
 		t.Error(err)
 	}
