@@ -62,6 +62,9 @@ func sumPatterns(layer *model.Layer, disjoint bool) []pattern {
 // InputRows is the least Mapping.InputRows for a model, rounded up so that a
 // retrained one is likely to fit too.
 func InputRows(m *model.Model) int {
+	if !m.ReadsFeatures() {
+		return 0 // so that other input maps do not reload the switches of later layers
+	}
 	most := 0
 	for _, in := range m.Network.Inputs {
 		most = max(most, len(featurePatterns(in, m.Features[in.Feature].Bits)))

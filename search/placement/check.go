@@ -11,7 +11,7 @@ import (
 	"coppice/search/placement/topology"
 )
 
-// Check verifies a placement of a model under a budget for each switch. It shares nothing with the
+// Check verifies a placement of a model under a budget for each switch. It shares only the paths with the
 // methods: it follows a packet along each path, and runs the search that each switch's agent will run.
 func (p *Placement) Check(ctx context.Context, m *model.Model, budgets []resources.Budget) error {
 	t, err := p.Topology()

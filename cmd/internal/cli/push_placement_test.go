@@ -234,6 +234,10 @@ func TestSwitchThatAPlacementDropsIsReleased(t *testing.T) {
 	succeed(t, c.push(m)...)
 	c.topology = scratchFile(t, "short.csv", "switch,role,port,neighbour,neighbour_port\nswitch1,ingress,1,switch2,0\nswitch2,egress,,,\n")
 	c.place(m)
+	if plan := succeed(t, append(c.push(m), "--dry-run")...); !regexp.MustCompile(`switch2 +layers 1, 2 +\[0\]`).MatchString(plan) {
+		t.Error(plan)
+	}
+	c.expect(m)
 	if log := c.under([]*model.Model{nil, m}, 0, c.push(m)...); !strings.Contains(log, "switch3 done: no model") {
 		t.Error(log)
 	}
