@@ -3,7 +3,8 @@
 package synthetic
 
 import (
-	"bytes"
+	"bufio"
+	"errors"
 	"math"
 	"math/rand/v2"
 	"os"
@@ -48,7 +49,7 @@ func Generate(options Options) Traffic {
 	if at.IsZero() {
 		at = time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC)
 	}
-	var all []labelled
+	all := make([]labelled, 0, options.Packets+1000) // the last flow runs over
 	for len(all) < options.Packets {
 		kind := applications[random.IntN(len(applications))]
 		if random.Float64() < options.Shift {
@@ -59,7 +60,7 @@ func Generate(options Options) Traffic {
 	}
 	all = all[:options.Packets]
 	slices.SortStableFunc(all, func(a, b labelled) int { return a.Time.Compare(b.Time) })
-	var made Traffic
+	made := Traffic{make([]traffic.Packet, 0, len(all)), make([]int, 0, len(all))}
 	for _, p := range all {
 		made.Packets, made.Labels = append(made.Packets, p.Packet), append(made.Labels, p.class)
 	}
@@ -87,11 +88,12 @@ func (t Traffic) WriteFolders(dir string) error {
 
 // WriteFile writes all packets as one capture.
 func (t Traffic) WriteFile(path string) error {
-	var capture bytes.Buffer
-	if err := traffic.WriteCapture(&capture, t.Packets); err != nil {
+	file, err := os.Create(path)
+	if err != nil {
 		return err
 	}
-	return os.WriteFile(path, capture.Bytes(), 0o644)
+	out := bufio.NewWriter(file)
+	return errors.Join(traffic.WriteCapture(out, t.Packets), out.Flush(), file.Close())
 }
 
 // Places in Classes.
