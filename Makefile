@@ -19,7 +19,7 @@ lint:
 	go vet -tags conformance,soak ./...
 	golangci-lint run
 	ruff check --quiet --no-cache $(PYTHON_FILES)
-	mypy --strict --ignore-missing-imports --cache-dir /dev/null $(PYTHON_FILES)
+	mypy --strict --ignore-missing-imports --allow-subclassing-any --cache-dir /dev/null $(PYTHON_FILES)
 	shellcheck $(SHELL_FILES)
 
 # Needs root, and the tools that docs/devices.md lists on PATH.

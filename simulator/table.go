@@ -92,9 +92,7 @@ func (t *table) effect(row int32) (*action, []uint32) {
 // load puts a row's arguments in place and returns its action.
 func (t *table) load(row int32, into []uint32) *action {
 	chosen, args := t.effect(row)
-	for i, arg := range args { // too few for copy to pay
-		into[i] = arg
-	}
+	copy(into, args)
 	return chosen
 }
 

@@ -4,15 +4,17 @@
     export(classifier, "tree.json", feature_names=["ip_length", "ttl"])
 """
 
+from __future__ import annotations
+
 import json
 from collections.abc import Sequence
-from typing import Any, Optional
+from typing import Any
 
 import numpy as np
 from sklearn.tree import DecisionTreeClassifier
 
 
-def export(classifier: DecisionTreeClassifier, path: str, feature_names: Optional[Sequence[str]] = None) -> None:
+def export(classifier: DecisionTreeClassifier, path: str, feature_names: Sequence[str] | None = None) -> None:
     """The names default to those of the data frame that the tree was fitted on."""
     if not isinstance(classifier, DecisionTreeClassifier) or classifier.n_outputs_ != 1:
         raise TypeError("only a DecisionTreeClassifier with one output can be exported")

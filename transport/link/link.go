@@ -62,7 +62,6 @@ func Open(address string, options Options) (*grpc.ClientConn, error) {
 			MinConnectTimeout: options.Timeout,
 		}),
 		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(MaxMessage)),
-		grpc.WithSharedWriteBuffer(true),
 	}
 	if options.Dialer == nil {
 		if _, _, err := net.SplitHostPort(address); err != nil {

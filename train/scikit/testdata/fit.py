@@ -5,10 +5,15 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor, export_graphviz, export_text
+from sklearn.tree import (
+    DecisionTreeClassifier,
+    DecisionTreeRegressor,
+    export_graphviz,
+    export_text,
+)
 
 sys.path.insert(0, str(Path(__file__).parent.parent))
-from coppice_export import export  # noqa: E402
+from coppice_export import export
 
 folder = Path(sys.argv[1])
 names = ["hops", "rate", "offset"]
