@@ -9,7 +9,6 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -20,6 +19,7 @@ import (
 	"coppice/internal/shareddata"
 	"coppice/model"
 	"coppice/traffic"
+	"coppice/train/scikit/scikittest"
 )
 
 // table is a data set as text, so that the trainer and its peers start from the same files.
@@ -80,11 +80,9 @@ func (r trial) read(t *testing.T, m *model.Model) *traffic.Dataset {
 
 func (r trial) peer(t *testing.T, result any, kind string, more ...string) {
 	args := []string{"testdata/peers.py", kind, r.train, r.test, r.labels[0], strings.Join(r.features, ",")}
-	command := exec.Command("/usr/bin/python3", append(args, more...)...)
-	command.Env, command.Stderr = append(os.Environ(), "OMP_NUM_THREADS=1", "OPENBLAS_NUM_THREADS=1"), os.Stderr
-	text, err := command.Output()
-	check(t, err)
-	check(t, json.Unmarshal(text, result))
+	t.Setenv("OMP_NUM_THREADS", "1")
+	t.Setenv("OPENBLAS_NUM_THREADS", "1")
+	check(t, json.Unmarshal(scikittest.Run(t, append(args, more...)...), result))
 }
 
 func series(packets int) []string {
