@@ -15,7 +15,7 @@ import (
 	"coppice/search"
 )
 
-// compile builds a plan to a device binary, and holds the compiler's report to the budget's stages.
+// compile builds a plan to a device binary, and holds the compiler's report to the budget.
 func compile(t *testing.T, plan *compiler.Plan, budget resources.Budget, host string) p4c.Usage {
 	t.Helper()
 	report := p4ctest.Build(t, p4c.Job{Program: plan.Program, Chip: budget.Chip, Host: host}).Report
@@ -23,6 +23,15 @@ func compile(t *testing.T, plan *compiler.Plan, budget resources.Budget, host st
 	t.Logf("F1 %.6f, %d leaves, %d rounds; the classifier takes %+v, and with its host %+v", plan.F1, plan.Leaves, plan.Rounds, usage, report.Usage)
 	if usage.Stages == 0 || usage.Stages > budget.Stages {
 		t.Errorf("the budget is %d stages", budget.Stages)
+	}
+	if host != "" {
+		return usage // its blocks were taken out of the budget, and are in the report
+	}
+	chip, _ := resources.ChipOf(budget.Chip)
+	for stage, used := range report.PerStage[:min(budget.Stages, report.Stages)] {
+		if free := budget.Free(chip, stage); used.TCAMBlocks > free.TCAMBlocks || used.SRAMBlocks > free.SRAMBlocks {
+			t.Errorf("stage %d takes %+v, of %d TCAM and %d SRAM blocks", stage, used, free.TCAMBlocks, free.SRAMBlocks)
+		}
 	}
 	return usage
 }
