@@ -23,17 +23,17 @@ type directList struct {
 	emit        func(exit int32)
 	rows, limit int
 
-	optimiser prefix.Optimiser
+	optimiser *prefix.Optimiser
 	// These are stacks, with a part for each many-way split on the way down.
 	pieces   []prefix.Piece
 	children []int32
 	rules    []prefix.Rule
 }
 
-func (p *Placement) newDirectList(step int) *directList {
+func (p *Placement) newDirectList(step int, optimiser *prefix.Optimiser) *directList {
 	count := len(p.Features)
 	list := &directList{
-		Placement: p, step: int16(step), limit: math.MaxInt,
+		Placement: p, step: int16(step), limit: math.MaxInt, optimiser: optimiser,
 		ranged: make([]bool, count), box: make([]prefix.Span, count), match: make([]prefix.Span, count),
 	}
 	for _, feature := range p.Layers[p.Table(step)].Ranged {
@@ -147,7 +147,7 @@ func (layer Layer) directKeys(b *compiler.Builder) (keys []program.Key) {
 
 // directRows writes the entries of some clusters of a Direct layer.
 func (w *rowWriter) directRows(roots []int32) {
-	list, layer := w.newDirectList(w.step), w.Layers[w.Table(w.step)]
+	list, layer := w.newDirectList(w.step, new(prefix.Optimiser)), w.Layers[w.Table(w.step)]
 	list.emit = func(exit int32) {
 		match := w.add(exit)
 		for i, feature := range layer.Features {

@@ -3,6 +3,7 @@ package layers
 import (
 	"iter"
 
+	"coppice/compiler/prefix"
 	"coppice/model"
 )
 
@@ -21,6 +22,9 @@ type Placement struct {
 	Parents []int32
 	// Steps holds the step that tests each node, or Cut. It never falls from a parent to a child.
 	Steps []int16
+
+	// counting serves Rows, so only one goroutine may count a Direct layer's.
+	counting prefix.Optimiser
 }
 
 // Table is the index of the layer that serves a step.
@@ -68,7 +72,7 @@ func (p *Placement) Rows(step int, roots []int32, limit int) (rows, beside int) 
 	case Marks:
 		return p.markRows(limit)
 	case Direct:
-		list := p.newDirectList(step)
+		list := p.newDirectList(step, &p.counting)
 		list.limit = limit
 		for _, root := range roots {
 			list.cluster(root)

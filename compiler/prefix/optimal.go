@@ -1,6 +1,9 @@
 package prefix
 
-import "math"
+import (
+	"encoding/binary"
+	"math"
+)
 
 // Piece is an interval that needs an answer of its own. Each rule for it costs Weight.
 type Piece struct {
@@ -15,8 +18,14 @@ type Rule struct {
 }
 
 // Optimiser finds first-match prefix lists of least weight, by dynamic
-// programming over the bit trie. It keeps its memory between calls.
+// programming over the bit trie. It remembers its answers, since a search asks
+// for the same lists again as it prunes.
 type Optimiser struct {
+	// known gives the ends of a question's answer in answers.
+	known    map[string][2]int
+	answers  []Rule
+	question []byte
+
 	trie  []trieNode
 	costs []int32
 }
@@ -38,8 +47,25 @@ const impossible = math.MaxInt32 / 4
 // Append appends the list for pieces, which are sorted, disjoint and inside the
 // prefix within. Values in no piece may get any answer.
 func (o *Optimiser) Append(rules []Rule, within Span, pieces []Piece) []Rule {
-	o.trie, o.costs = o.trie[:0], o.costs[:0]
-	return o.emit(rules, o.solve(within, pieces, 0, int32(len(pieces))), -1)
+	o.question = within.appendTo(o.question[:0])
+	for _, piece := range pieces {
+		o.question = binary.LittleEndian.AppendUint32(piece.appendTo(o.question), uint32(piece.Weight))
+	}
+	ends, known := o.known[string(o.question)]
+	if !known {
+		if o.known == nil {
+			o.known = map[string][2]int{}
+		}
+		o.trie, o.costs, ends[0] = o.trie[:0], o.costs[:0], len(o.answers)
+		o.answers = o.emit(o.answers, o.solve(within, pieces, 0, int32(len(pieces))), -1)
+		ends[1] = len(o.answers)
+		o.known[string(o.question)] = ends
+	}
+	return append(rules, o.answers[ends[0]:ends[1]]...)
+}
+
+func (s Span) appendTo(key []byte) []byte {
+	return binary.LittleEndian.AppendUint64(key, uint64(s.Low)<<32|uint64(s.High))
 }
 
 func (o *Optimiser) solve(span Span, pieces []Piece, first, end int32) int32 {
