@@ -26,7 +26,7 @@ import (
 // The agent builds the routed example around its classifier, and later reloads from a bundle with no compiler.
 func TestConformanceAgentAsGuestAndFromABundle(t *testing.T) {
 	const host = "../../templates/examples/router_v1model.p4"
-	s, dir, m := BMv2(t), t.TempDir(), treetest.Grow(1, treetest.Spec{Leaves: 300})
+	s, dir, m := BMv2(t), t.TempDir(), treetest.Grow(1, treetest.Spec{Leaves: 3000})
 	Must(t, s.Device.Close())
 	config := agent.DefaultConfig()
 	config.StateDir, config.Model.File = filepath.Join(dir, "state"), filepath.Join(dir, "model.json")
