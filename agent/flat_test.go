@@ -41,12 +41,13 @@ func adaptOften(t *testing.T, warmUp, total uint64) {
 	m := newMember(t, natstest.Cluster(t, 1).URL())
 	m.options.Log, m.config.BudgetFile = nil, m.path("budget.toml")
 	m.config.Drift.Window, m.config.Drift.MinCount = 50*time.Millisecond, 1
+	m.config.Reload.Margin = 0
 	m.setBudget("stages = 6")
 	m.start()
 	var status fleet.Status
 	adaptUntil := func(adaptations uint64) footprint {
 		for status.Adaptations < adaptations {
-			model := grow(t, status.Adaptations, 60)
+			model := grow(t, status.Adaptations, 150)
 			m.push(model.file)
 			m.awaitModel(model)
 			for _, budget := range [][2]int{{6, 10}, {6, 25}, {2, 0}, {6, 0}} {
@@ -60,8 +61,11 @@ func adaptOften(t *testing.T, warmUp, total uint64) {
 	t.Logf("after %d adaptations: %+v", status.Adaptations, before)
 	after := adaptUntil(total)
 	t.Logf("after %d adaptations, %d by a reload: %+v", status.Adaptations, status.Reloads, after)
-	if after.HeapKB > before.HeapKB+1024 || after.Goroutines > before.Goroutines+6 || after.Descriptors > before.Descriptors+3 ||
-		after.DiskKB > before.DiskKB+32 || after.Files > before.Files+3 {
+	if status.Reloads < total/10 {
+		t.Error("too few adaptations were reloads")
+	}
+	if after.HeapKB > before.HeapKB+2048 || after.Goroutines > before.Goroutines+6 || after.Descriptors > before.Descriptors+3 ||
+		after.DiskKB > before.DiskKB+64 || after.Files > before.Files+3 {
 		t.Error("the footprint grew")
 	}
 }
