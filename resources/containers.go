@@ -3,6 +3,7 @@ package resources
 import (
 	"fmt"
 	"math/bits"
+	"slices"
 	"strings"
 
 	"coppice/compiler/program"
@@ -102,6 +103,9 @@ func (p *placer) checkGroups(lives []stageSet) error {
 				if names = append(names, p.Fields[field].Name); written.has(field) {
 					writers++
 				}
+				if f := &p.Fields[field]; f.Bits < 8 && slices.Contains(p.Digest, f.Name) {
+					names, writers = append(names, "its copy for the digest"), writers+1
+				}
 			}
 			if len(names) > GroupContainers || writers > p.chip.GroupWriters {
 				return &FitError{"", Containers, fmt.Sprintf("operations tie together %s in stage %d, but a PHV group has %d containers, %d of them with an ALU",
@@ -112,7 +116,8 @@ func (p *placer) checkGroups(lives []stageSet) error {
 	return nil
 }
 
-// tiedFields joins each field of a byte or more with those that it is computed from.
+// tiedFields joins each field with those that it is computed from. It leaves out
+// those under a byte, which can share a container, unless the parser sets them.
 func (x *index) tiedFields() [][]int {
 	parent := make([]int, len(x.Fields))
 	for i := range parent {
@@ -137,7 +142,7 @@ func (x *index) tiedFields() [][]int {
 	}
 	groups := make([][]int, len(parent))
 	for field := range parent {
-		if x.Fields[field].Bits >= 8 {
+		if x.Fields[field].Bits >= 8 || x.Fields[field].Source != "" {
 			groups[root(field)] = append(groups[root(field)], field)
 		}
 	}

@@ -84,8 +84,9 @@ func (k keyShape) tcamWidth() int {
 	width := max(1, k.rangeFields)
 	for ; ; width++ {
 		room := 5*width + (width-1)/2
-		if width > 1 && k.nibbles > width%2 {
-			room++ // one more shared byte, where keys need only a half
+		// One more shared byte serves keys that need only a half, but beside ranges the P4 compiler does not find it.
+		if width > 1 && k.nibbles > width%2 && k.rangeFields == 0 {
+			room++
 		}
 		if room >= k.bytes+k.rangeBytes {
 			return width

@@ -50,8 +50,9 @@ func (s *Source) Marks(features []int, bytes int) []int {
 
 // Fields that meet in a sum share a PHV group of 16 containers, of which Tofino 2
 // can write 12. A feature takes two, itself and its signed copy, and a comparator one.
+// A header's flag takes a third, from which a digest reads it.
 const (
-	groupContainers = 15
+	groupContainers = 16
 	groupWriters    = 12
 	poolFeatures    = 5
 )
@@ -60,11 +61,13 @@ const (
 type pool struct {
 	features []int
 	uses     []float64
+	flags    int
 	slots    int
 }
 
 func (p pool) mostSlots() int {
-	return min(groupContainers-2*len(p.features), groupWriters-len(p.features))
+	const spare = 1
+	return min(groupContainers-2*len(p.features)-max(p.flags, spare), groupWriters-len(p.features)-p.flags)
 }
 
 // Mixes shares out the comparators among the given features, by how often the
@@ -110,6 +113,9 @@ func (s *Source) pools(features []int) []pool {
 		for i, feature := range members {
 			pool := &dealt[i%len(dealt)]
 			pool.features, pool.uses = append(pool.features, feature), append(pool.uses, uses[feature])
+			if f := s.features[feature]; f.Header != "" && f.Bits < 8 {
+				pool.flags++
+			}
 		}
 		pools = append(pools, dealt...)
 	}
