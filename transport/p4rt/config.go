@@ -36,7 +36,9 @@ func pack(pipeline device.Pipeline, target Target) (config *p4v1.ForwardingPipel
 	case target == Stratum:
 		config.P4DeviceConfig = packStratum(files)
 	case target == SDE:
-		config.P4DeviceConfig = packSDE(files)
+		if config.P4DeviceConfig = packSDE(files); err == nil {
+			err = wire.Widen(config.P4Info, files.Context)
+		}
 	case target == "" && err == nil:
 		err = errors.New("a Tofino's P4Runtime server needs its target named: stratum or sde")
 	default:

@@ -23,7 +23,7 @@ func TestDeviceConfigs(t *testing.T) {
 	devicetest.Must(t, err)
 	encoded = append(encoded, hostOnly...)
 	bmv2 := map[string][]byte{"p4info.bin": encoded, "program.json": []byte("{}")}
-	tofino := map[string][]byte{"p4info.bin": encoded, "tofino2.bin": []byte("BIN"), "context.json": []byte("CX"), "bfrt.json": []byte(bfrt)}
+	tofino := map[string][]byte{"p4info.bin": encoded, "tofino2.bin": []byte("BIN"), "context.json": []byte("{}"), "bfrt.json": []byte(bfrt)}
 
 	for _, test := range []struct {
 		target        Target
@@ -31,8 +31,8 @@ func TestDeviceConfigs(t *testing.T) {
 		want, refusal string
 	}{
 		{"", bmv2, "{}", ""},
-		{SDE, tofino, "\x07\x00\x00\x00coppice\x03\x00\x00\x00BIN\x02\x00\x00\x00CX\x01\x00\x00\x00p\x2b\x00\x00\x00" + bfrt, ""},
-		{Stratum, tofino, "\x0a\x07coppice\x12\x2b" + bfrt + "\x1a\x12" + "\x0a\x01p\x12\x02CX\x1a\x03BIN\x22\x04\x00\x01\x02\x03", ""},
+		{SDE, tofino, "\x07\x00\x00\x00coppice\x03\x00\x00\x00BIN\x02\x00\x00\x00{}\x01\x00\x00\x00p\x2b\x00\x00\x00" + bfrt, ""},
+		{Stratum, tofino, "\x0a\x07coppice\x12\x2b" + bfrt + "\x1a\x12" + "\x0a\x01p\x12\x02{}\x1a\x03BIN\x22\x04\x00\x01\x02\x03", ""},
 		{"", tofino, "", "stratum or sde"},
 		{BMv2, tofino, "", "no program.json"},
 		{BMv2, nil, "", "no p4info.bin"},

@@ -33,16 +33,22 @@ func (c *Client) fetch(ctx context.Context) (description, error) {
 	if proto.Size(answer.GetConfig().GetP4Info()) == 0 {
 		return description{}, device.ErrNoProgram
 	}
-	if found := describe(answer.Config.P4Info); found.Annotation != "" {
+	if found := c.describe(answer.Config.P4Info); found.Annotation != "" {
 		return found, nil
 	}
 	return description{}, device.ErrForeignProgram
 }
 
-func describe(info *p4info.P4Info) description {
+func (c *Client) describe(info *p4info.P4Info) description {
 	return description{
 		Annotation: wire.Annotation(info),
-		Bind:       func(p *program.Program) (*wire.Schema, error) { return wire.Bind(p, info) },
+		Bind: func(p *program.Program) (*wire.Schema, error) {
+			schema, err := wire.Bind(p, info)
+			if err == nil && c.options.Target == SDE {
+				err = schema.CheckWidened()
+			}
+			return schema, err
+		},
 	}
 }
 
@@ -56,7 +62,7 @@ func (c *Client) Load(ctx context.Context, pipeline device.Pipeline) error {
 	if err != nil {
 		return err
 	}
-	compiled := describe(config.P4Info)
+	compiled := c.describe(config.P4Info)
 	sum := sha256.Sum256([]byte(compiled.Annotation))
 	config.Cookie = &p4v1.ForwardingPipelineConfig_Cookie{Cookie: binary.BigEndian.Uint64(sum[:])}
 	return c.binder.Load(pipeline.Program, compiled, func() error {

@@ -51,7 +51,9 @@ func (t *Table) AppendEntry(b []byte, entry *program.Entry, form Form) []byte {
 	b, start := Open(b, EntityTableEntry)
 	b = AppendUint(b, entryTableID, uint64(t.ID))
 	for i := range t.keys {
-		b = t.keys[i].append(b, entry.Match[i], form)
+		if key := &t.keys[i]; !key.joined {
+			b = key.append(b, t.fieldMatch(i, entry.Match), form)
+		}
 	}
 	if entry.Action != NoAction {
 		b = t.actions[entry.Action].append(b, entry.Args)
@@ -66,7 +68,7 @@ func (t *Table) AppendEntry(b []byte, entry *program.Entry, form Form) []byte {
 // wildcard is the match that P4Runtime expresses by leaving the field out.
 func (k *key) wildcard() program.Match {
 	if k.kind == matchRange {
-		return program.Match{Aux: k.limit}
+		return program.Match{Aux: k.limit << k.shift}
 	}
 	return program.Match{}
 }
@@ -197,7 +199,7 @@ func (d *Decoder) key(table *Table, row *Row) error {
 		case key.kind == matchExact:
 			return invalid("exact field %d is missing", key.id)
 		default:
-			match[i] = key.wildcard()
+			match[i] = key.within(key.wildcard())
 		}
 	}
 	return nil
@@ -225,8 +227,12 @@ func (d *Decoder) match(t *Table, encoded []byte, into []program.Match, seen *se
 	if kind != t.keys[i].kind {
 		return invalid("field %d has another match type", id)
 	}
-	var err error
-	into[i], err = d.values(&t.keys[i], body)
+	match, err := d.values(&t.keys[i], body)
+	into[i] = t.keys[i].within(match)
+	for _, other := range t.keys[i].others {
+		into[other] = t.keys[other].within(match)
+		seen.add(other)
+	}
 	return err
 }
 
@@ -236,10 +242,10 @@ func (d *Decoder) values(k *key, encoded []byte) (match program.Match, err error
 	for fields.Next() {
 		switch {
 		case fields.Number == matchValue:
-			match.Value, hasValue = Bitstring(fields.Bytes, k.limit)
+			match.Value, hasValue = Bitstring(fields.Bytes, k.fieldLimit)
 			oneByte = len(fields.Bytes) == 1
 		case fields.Number == matchAux && k.kind != matchExact:
-			match.Aux, hasAux = Bitstring(fields.Bytes, k.limit)
+			match.Aux, hasAux = Bitstring(fields.Bytes, k.fieldLimit)
 		}
 	}
 	switch {

@@ -35,6 +35,7 @@ type Table struct {
 
 	keys        []key
 	prioritised bool
+	widened     bool
 	actions     []action
 	// defaultOnly holds the ids of actions that no entry of the program runs.
 	defaultOnly map[uint32]bool
@@ -46,6 +47,13 @@ type key struct {
 	limit uint32
 	// kind is the field of FieldMatch that holds the match.
 	kind protowire.Number
+
+	// A key of a widened table lies shift bits up in its field, whose largest value is fieldLimit.
+	shift      uint8
+	fieldLimit uint32
+	// The first key in a field lists the others, which are joined.
+	others []int
+	joined bool
 }
 
 type action struct {
@@ -130,16 +138,15 @@ func Bind(p *program.Program, info *p4info.P4Info) (*Schema, error) {
 func limitOf(bits int) uint32 { return math.MaxUint32 >> (32 - bits) }
 
 func (t *Table) bind(p *program.Program, table *program.Table, declared *p4info.Table, actions map[uint32]*p4info.Action) error {
-	if declared == nil || len(declared.MatchFields) != len(table.Keys) {
+	places, widened := placesOf(declared)
+	if declared == nil || len(places) != len(table.Keys) {
 		return fmt.Errorf("it is missing, or has not %d keys", len(table.Keys))
 	}
-	*t = Table{ID: declared.GetPreamble().GetId(), Size: int(declared.Size), prioritised: table.Prioritised()}
+	*t = Table{ID: declared.GetPreamble().GetId(), Size: int(declared.Size), prioritised: table.Prioritised(), widened: widened}
 	for i, wanted := range table.Keys {
-		field, kind, bits := declared.MatchFields[i], matchKinds[wanted.Kind], p.Width(wanted.Field)
-		if field.GetMatchType() != kind.declared || int(field.GetBitwidth()) != bits {
-			return fmt.Errorf("key %q is not %s on %d bits", field.GetName(), wanted.Kind, bits)
+		if err := t.addKey(declared.MatchFields[places[i].field], places[i].shift, wanted.Kind, p.Width(wanted.Field)); err != nil {
+			return err
 		}
-		t.keys = append(t.keys, key{field.Id, limitOf(bits), kind.field})
 	}
 	offered := make([]*p4info.Action, len(declared.ActionRefs))
 	t.defaultOnly = make(map[uint32]bool, len(offered))
@@ -155,6 +162,23 @@ func (t *Table) bind(p *program.Program, table *program.Table, declared *p4info.
 		t.actions = append(t.actions, bound)
 		delete(t.defaultOnly, bound.id)
 	}
+	return nil
+}
+
+func (t *Table) addKey(field *p4info.MatchField, shift uint8, kind program.MatchKind, bits int) error {
+	fieldBits := min(int(field.GetBitwidth()), 32)
+	fits := int(field.GetBitwidth()) == bits && shift == 0 || t.widened && int(shift)+bits <= fieldBits
+	if field.GetMatchType() != matchKinds[kind].declared || !fits {
+		return fmt.Errorf("key %q is not %s on %d bits", field.GetName(), kind, bits)
+	}
+	added := key{id: field.Id, limit: limitOf(bits), kind: matchKinds[kind].field, shift: shift, fieldLimit: limitOf(fieldBits)}
+	if first := position(t.keys, uint64(field.Id)); first >= 0 {
+		if !t.widened || kind == program.Range {
+			return fmt.Errorf("key %q cannot share its field", field.GetName())
+		}
+		t.keys[first].others, added.joined = append(t.keys[first].others, len(t.keys)), true
+	}
+	t.keys = append(t.keys, added)
 	return nil
 }
 
