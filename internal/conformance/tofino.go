@@ -15,6 +15,7 @@ import (
 
 	"coppice/resources"
 	"coppice/transport/bfrt"
+	"coppice/transport/link"
 	"coppice/transport/p4rt"
 )
 
@@ -26,6 +27,9 @@ const (
 	BFRuntime API = "bfrt"
 	P4Runtime API = "p4rt"
 )
+
+// modelPatience is how long a call may take. The model simulates each move of a TCAM row that an insert causes.
+const modelPatience = 5 * patience
 
 // emptyChip configures the driver for one Tofino 1 with no program.
 const emptyChip = `{
@@ -57,7 +61,7 @@ func Tofino(t testing.TB, api API) *Switch {
 	Start(t, "bf_switchd", args...)
 	Eventually(t, func() error { return listening(50052) })
 	if api == P4Runtime {
-		s.Device = s.DialP4Runtime(t, p4rt.Options{Target: p4rt.SDE})
+		s.Device = s.DialP4Runtime(t, p4rt.Options{Options: link.Options{Timeout: modelPatience}, Target: p4rt.SDE})
 	} else {
 		s.Device = s.DialBFRuntime(t, bfrt.Options{Own: true})
 	}
@@ -66,7 +70,7 @@ func Tofino(t testing.TB, api API) *Switch {
 
 // DialBFRuntime returns a client once it is subscribed.
 func (s *Switch) DialBFRuntime(t testing.TB, options bfrt.Options) *bfrt.Client {
-	options.Timeout = patience
+	options.Timeout = modelPatience
 	client, err := bfrt.Dial(s.Address, options)
 	Must(t, err)
 	t.Cleanup(func() { Must(t, client.Close()) })
