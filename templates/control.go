@@ -161,9 +161,22 @@ func (c *control) keys(table *program.Table) {
 	}
 	c.open("key =")
 	for _, key := range table.Keys {
-		c.line(c.ref(key.Field), " : ", string(key.Kind), ` @name("`, key.Field.P4Name(), `");`)
+		name := ` @name("` + key.Field.P4Name() + `")`
+		if c.Tofino() && c.sharesField(table, key) {
+			// The compiler joins neighbouring slices. If they have names, the driver fills them all from the lowest key.
+			name = ""
+		}
+		c.line(c.ref(key.Field), " : ", string(key.Kind), name, ";")
 	}
 	c.close()
+}
+
+// sharesField reports whether a key and another of its table are slices of one P4 field.
+func (c *control) sharesField(table *program.Table, key program.Key) bool {
+	field, _, sliced := strings.Cut(c.ref(key.Field), "[")
+	return sliced && slices.ContainsFunc(table.Keys, func(other program.Key) bool {
+		return other != key && strings.HasPrefix(c.ref(other.Field), field+"[")
+	})
 }
 
 func (c *control) apply(first, end int) {

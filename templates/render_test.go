@@ -76,6 +76,18 @@ func TestRenderRefuses(t *testing.T) {
 	}
 }
 
+func TestSlicesOfOneFieldHaveNoNamesOnTofino(t *testing.T) {
+	p := programtest.All()["resubmit"]
+	p.Fields = append(p.Fields, program.Field{Name: "tcp_rst", Bits: 1, Source: model.TCPRst})
+	p.Tables[0].Keys = append(p.Tables[0].Keys, program.Key{Field: program.Whole("tcp_rst"), Kind: program.Ternary})
+	text, err := templates.Render(p, templates.TNA, templates.Options{Guest: true})
+	for _, want := range []string{"tcp_flags[1:1] : ternary;", "tcp_flags[2:2] : ternary;", `tcp_flags[1:1] : ternary @name("tcp_syn");`} {
+		if !strings.Contains(string(text), want) {
+			t.Errorf("no key is %s: %v", want, err)
+		}
+	}
+}
+
 func TestHooks(t *testing.T) {
 	host := "\ufeff#define COPPICE_HOOK_RESUBMIT\r\n// #define COPPICE_HOOK_SHIMS\n/*\n#define COPPICE_HOOK_RECIRCULATE\n*/\n  # define COPPICE_HOOK_DIGEST 1\n"
 	hooks, err := templates.HooksOf([]byte(host))
