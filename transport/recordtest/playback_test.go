@@ -3,6 +3,7 @@ package recordtest_test
 import (
 	"testing"
 
+	"coppice/transport/bfrt"
 	"coppice/transport/device"
 	"coppice/transport/device/devicetest"
 	"coppice/transport/link"
@@ -11,11 +12,18 @@ import (
 )
 
 func TestClientsRepeatWhatRealDevicesAccepted(t *testing.T) {
-	p4Runtime := func(options link.Options) (device.Device, error) {
-		return p4rt.Dial("recording", p4rt.Options{Options: options})
+	type dialer func(link.Options) (device.Device, error)
+	p4Runtime := func(target p4rt.Target) dialer {
+		return func(options link.Options) (device.Device, error) {
+			return p4rt.Dial("recording", p4rt.Options{Options: options, Target: target})
+		}
 	}
-	for name, dial := range map[string]func(link.Options) (device.Device, error){
-		"bmv2": p4Runtime,
+	for name, dial := range map[string]dialer{
+		"bmv2":        p4Runtime(p4rt.BMv2),
+		"tofino-p4rt": p4Runtime(p4rt.SDE),
+		"tofino-bfrt": func(options link.Options) (device.Device, error) {
+			return bfrt.Dial("recording", bfrt.Options{Options: options})
+		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			recording, err := recordtest.Load("testdata/" + name + ".json.gz")
