@@ -3,8 +3,8 @@ package model
 import (
 	"fmt"
 
-	"github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
+	"encoding/json/jsontext"
+	"encoding/json/v2"
 )
 
 // MaxCounts is the most nodes times classes in a tree.

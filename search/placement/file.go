@@ -6,7 +6,7 @@ import (
 	"os"
 	"strings"
 
-	"github.com/go-json-experiment/json"
+	"encoding/json/v2"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 

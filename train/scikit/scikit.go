@@ -11,7 +11,7 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/go-json-experiment/json"
+	"encoding/json/v2"
 
 	"coppice/model"
 )
