@@ -25,7 +25,7 @@ func byTTL(parts ...compiler.Part) *compiler.Plan {
 			Nodes: []model.Node{{Threshold: 100, Left: 1, Right: 2}, {Feature: model.Leaf}, {Feature: model.Leaf}},
 		},
 	}
-	tree := levels.Encoding{Shape: levels.Shape{Tables: 1, Size: 8, Rounds: 2}, Tree: m.Tree}
+	tree := levels.Encoding{Tables: 1, Size: 8, Rounds: 2, Tree: m.Tree}
 	return compiler.Assemble(m, compiler.Frame{}, append([]compiler.Part{tree}, parts...)...)
 }
 

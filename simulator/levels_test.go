@@ -15,7 +15,7 @@ func TestPlansEqualTheirModels(t *testing.T) {
 		m := treetest.Grow(uint64(rounds), treetest.Spec{Features: treetest.Carried(1, 7, 16, 20), Classes: 5, Leaves: 200, MaxDepth: 7, Wild: true})
 		sampler, _ := histogram.NewSampler(m, "")
 		plan := compiler.Assemble(m, compiler.Frame{},
-			levels.Encoding{Shape: levels.Shape{Tables: 8 / rounds, Size: 8192, Bit: 8, Rounds: rounds}, Tree: m.Tree},
+			levels.Encoding{Tables: 8 / rounds, Size: 8192, Bit: 8, Rounds: rounds, Tree: m.Tree},
 			histogram.New(m, 4), sampler)
 		rows := treetest.BoundaryRows(m, 1)
 		if classified := simtest.Check(t, plan, rows); classified != len(rows) {

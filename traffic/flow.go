@@ -139,7 +139,7 @@ func (m *Meter) Add(v *packet.Values, at time.Time) *Flow {
 }
 
 func (m *Meter) start(key FlowKey, at time.Time) *Flow {
-	flow := &Flow{FlowRecord: FlowRecord{Key: key, Start: at}, Number: m.started, running: make([]uint32, len(m.features))}
+	flow := &Flow{Key: key, Start: at, Number: m.started, running: make([]uint32, len(m.features))}
 	m.started++
 	for i, feature := range m.features {
 		if feature.Flow != nil {

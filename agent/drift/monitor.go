@@ -125,7 +125,7 @@ func (e *epoch) noCounts() Counts {
 }
 
 func (e *epoch) emptyWindow() Window {
-	window := Window{Format: Format, Counts: e.noCounts(), Verdict: Verdict{State: NoVerdict}}
+	window := Window{Format: Format, Counts: e.noCounts(), State: NoVerdict}
 	for _, h := range e.bins {
 		h.Counts = make([]uint64, len(h.Edges)+1)
 		window.Histograms = append(window.Histograms, h)

@@ -11,7 +11,6 @@ import (
 	"coppice/search"
 	"coppice/simulator/server"
 	"coppice/transport/device"
-	"coppice/transport/link"
 	"coppice/transport/p4rt"
 )
 
@@ -25,7 +24,7 @@ func BenchmarkRuleBudgetChange(b *testing.B) {
 	whole := find(b, search.Request{Model: m, Budget: resources.Budget{Stages: 5}})
 	simulated := server.New(server.Options{})
 	defer simulated.Close()
-	client, err := p4rt.Dial("simulator", p4rt.Options{Options: link.Options{Dialer: simulated.Dial}})
+	client, err := p4rt.Dial("simulator", p4rt.Options{Dialer: simulated.Dial})
 	if err != nil {
 		b.Fatal(err)
 	}

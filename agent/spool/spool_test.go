@@ -10,7 +10,7 @@ import (
 
 func fill(t *testing.T, s *Spool, messages string) {
 	t.Helper()
-	for _, text := range strings.Fields(messages) {
+	for text := range strings.FieldsSeq(messages) {
 		s.Add([]byte(text))
 	}
 	if err := s.Save(); err != nil {

@@ -57,7 +57,7 @@ func TestEveryStatisticEqualsTheOfflineOne(t *testing.T) {
 		config.TimeoutMS = 50
 		m := flowtest.Train(t, dir, config, 0, flowtest.EveryKind...)
 		m.Tree, m.Fallback = m.Tree.HardPrune(4), nil
-		core := levels.Encoding{Shape: levels.Shape{Tables: 5, Size: 1024, Bit: 32, Rounds: 1}, Tree: m.Tree}
+		core := levels.Encoding{Tables: 5, Size: 1024, Bit: 32, Rounds: 1, Tree: m.Tree}
 		for _, slots := range []int{16, flow.MaxSlots} {
 			plan := compiler.Assemble(m, compiler.Frame{}, flow.Part{Slots: slots, Core: core})
 			c := flowtest.NewChecker(plan)
@@ -92,7 +92,7 @@ func TestLoopingPacketIsMeasuredOnce(t *testing.T) {
 	config := model.Flow{Packets: 3, TimeoutMS: 50}
 	m := flowtest.Train(t, syntheticFolders(t), config, 0, "length_sum", "length_max", "fwd_packets")
 	m.Tree, m.Fallback = m.Tree.HardPrune(6), nil
-	core := levels.Encoding{Shape: levels.Shape{Tables: 2, Size: 1024, Bit: 8, Rounds: 4}, Tree: m.Tree}
+	core := levels.Encoding{Tables: 2, Size: 1024, Bit: 8, Rounds: 4, Tree: m.Tree}
 	plan := compiler.Assemble(m, compiler.Frame{}, flow.Part{Slots: 16, Core: core})
 	sw, c := simtest.Start(t, plan, simtest.Settings()), flowtest.NewChecker(plan)
 	c.Run(t, sw, crowdedTraffic(0, config.TimeoutTicks()))

@@ -53,7 +53,7 @@ func markRules(feature model.Feature, thresholds []uint32) []prefix.Rule {
 	var pieces []prefix.Piece
 	low := uint32(0)
 	for _, high := range append(slices.Clone(thresholds), feature.Max()) {
-		pieces, low = append(pieces, prefix.Piece{Span: prefix.Span{Low: low, High: high}, Weight: 1}), high+1
+		pieces, low = append(pieces, prefix.Piece{Low: low, High: high, Weight: 1}), high+1
 	}
 	return new(prefix.Optimiser).Append(nil, prefix.Whole(feature.Bits), pieces)
 }

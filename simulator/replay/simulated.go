@@ -12,7 +12,6 @@ import (
 	"coppice/simulator"
 	"coppice/simulator/server"
 	"coppice/transport/device"
-	"coppice/transport/link"
 	"coppice/transport/p4rt"
 )
 
@@ -48,7 +47,7 @@ func Simulate(ctx context.Context, plan *compiler.Plan, options simulator.Option
 		Settings: Settings(plan.Model, inPort, outPort), program: plan.Program,
 	}
 	var err error
-	if s.client, err = p4rt.Dial("simulator", p4rt.Options{Options: link.Options{Dialer: s.server.Dial}}); err != nil {
+	if s.client, err = p4rt.Dial("simulator", p4rt.Options{Dialer: s.server.Dial}); err != nil {
 		s.server.Close()
 		return nil, err
 	}

@@ -39,7 +39,7 @@ func Quantise(ctx context.Context, f *Float, rows *traffic.Dataset, bits int) (*
 	if own.Labels, err = f.answers(rows); err != nil {
 		return nil, err
 	}
-	t := &trainer{Problem: p, Options: Options{Bits: bits, AfterTraining: true}, net: &network{}, given: true}
+	t := &trainer{Problem: p, Bits: bits, AfterTraining: true, net: &network{}, given: true}
 	if err := t.settle(p, 1); err != nil {
 		return nil, err
 	}

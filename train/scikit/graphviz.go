@@ -152,7 +152,7 @@ func parseCounts(label string) (counts []float64, err error) {
 		return nil, errors.New("it has rounded shares for counts: export with proportion=False")
 	}
 	total := 0.0
-	for _, text := range strings.Fields(strings.ReplaceAll(values[1], ",", " ")) {
+	for text := range strings.FieldsSeq(strings.ReplaceAll(values[1], ",", " ")) {
 		count, err := strconv.ParseFloat(text, 64)
 		if err != nil {
 			return nil, fmt.Errorf("its count %.40q is not a number", text)
@@ -190,8 +190,8 @@ func (d *drawing) nameClasses() error {
 		}
 		// A class that wins only ties is the first of the tied ones that has no name.
 		most, answer := slices.Max(node.Counts), -1
-		for class := len(classes) - 1; class >= 0; class-- {
-			known := named[class] && classes[class] == d.answers[i]
+		for class, name := range slices.Backward(classes) {
+			known := named[class] && name == d.answers[i]
 			if node.Counts[class] == most && (known || !named[class] && (answer < 0 || !named[answer])) {
 				answer = class
 			}

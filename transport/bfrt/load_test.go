@@ -19,7 +19,6 @@ import (
 	"coppice/transport/bfrt/bfrtpb"
 	"coppice/transport/device"
 	"coppice/transport/device/devicetest"
-	"coppice/transport/link"
 )
 
 // driver is a chip of two pipes that loads programs and, like a real one, forgets its ports
@@ -85,9 +84,8 @@ func withDriver(t *testing.T, test func(t *testing.T, d *driver, dial func() *Cl
 		go func() { _ = server.Serve(listener) }()
 		t.Cleanup(server.Stop)
 		test(t, d, func() *Client {
-			client, err := Dial("driver", Options{Options: link.Options{
-				Dialer: func(ctx context.Context, _ string) (net.Conn, error) { return listener.DialContext(ctx) },
-			}})
+			client, err := Dial("driver", Options{
+				Dialer: func(ctx context.Context, _ string) (net.Conn, error) { return listener.DialContext(ctx) }})
 			devicetest.Must(t, err)
 			t.Cleanup(func() { devicetest.Must(t, client.Close()) })
 			return client

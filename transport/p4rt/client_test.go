@@ -14,7 +14,6 @@ import (
 	"coppice/simulator/server"
 	"coppice/transport/device"
 	. "coppice/transport/device/devicetest"
-	"coppice/transport/link"
 	"coppice/transport/p4rt"
 )
 
@@ -60,7 +59,7 @@ func wantError(t *testing.T, err, want error) {
 
 func TestContract(t *testing.T) {
 	onEveryServer(t, func(t *testing.T, habits server.Quirks) {
-		client := loaded(t, start(t, server.Options{Quirks: habits}), p4rt.Options{Options: link.Options{BatchSize: 7}}, 64)
+		client := loaded(t, start(t, server.Options{Quirks: habits}), p4rt.Options{BatchSize: 7}, 64)
 		Contract(t, client, 64)
 		FillsUp(t, client, 64)
 	})
@@ -85,7 +84,7 @@ func TestTellsNoProgramFromAForeignOne(t *testing.T) {
 func TestTableThatFillsEarlyStopsTheWrite(t *testing.T) {
 	onEveryServer(t, func(t *testing.T, habits server.Quirks) {
 		s := start(t, server.Options{Quirks: habits, Switch: simulator.New(simulator.Options{Capacity: map[string]int{"hosts": 12}})})
-		client := loaded(t, s, p4rt.Options{Options: link.Options{BatchSize: 10}}, 64)
+		client := loaded(t, s, p4rt.Options{BatchSize: 10}, 64)
 		err := client.Write(t.Context(), Inserts(60))
 		wantError(t, err, device.ErrTableFull)
 		var failed *device.WriteError
@@ -152,12 +151,12 @@ func TestWritesNothingIntoAProgramLoadedWhileAway(t *testing.T) {
 func TestWaitsForADeviceThatStartsLate(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		s, up := start(t, server.Options{}), time.Now().Add(time.Hour)
-		client := dial(t, s, p4rt.Options{Options: link.Options{Dialer: func(ctx context.Context, address string) (net.Conn, error) {
+		client := dial(t, s, p4rt.Options{Dialer: func(ctx context.Context, address string) (net.Conn, error) {
 			if time.Now().Before(up) {
 				return nil, errors.New("connection refused")
 			}
 			return s.Dial(ctx, address)
-		}}})
+		}})
 		wantError(t, client.Primary(t.Context()), device.ErrUnreachable)
 		_, err := client.Program(t.Context())
 		wantError(t, err, device.ErrUnreachable)

@@ -51,7 +51,7 @@ func TestMutualTLS(t *testing.T) {
 	} {
 		config, err := link.LoadTLS(test.ca, test.cert, test.key, test.serverName)
 		Must(t, err)
-		client, err := p4rt.Dial(address, p4rt.Options{Options: link.Options{TLS: config}})
+		client, err := p4rt.Dial(address, p4rt.Options{TLS: config})
 		Must(t, err)
 		if err := client.Primary(t.Context()); (err == nil) != test.works {
 			t.Errorf("%s: %v", test.name, err)

@@ -11,7 +11,7 @@ import (
 
 func windowOf(feature string, edges []uint32, counts, baseline []uint64) drift.Window {
 	return drift.Window{
-		Verdict:    drift.Verdict{State: drift.Drifted, Drift: true, Distance: 0.4, Threshold: 0.1, Moved: []string{feature}},
+		State: drift.Drifted, Drift: true, Distance: 0.4, Threshold: 0.1, Moved: []string{feature},
 		Histograms: []drift.Histogram{{Feature: feature, Edges: edges, Counts: counts, Baseline: baseline}},
 	}
 }
@@ -20,7 +20,7 @@ func TestLastHistogramsAreMergedWhereBinsAgree(t *testing.T) {
 	var r Report
 	r.Add("a", windowOf("ttl", []uint32{64}, []uint64{999, 0}, []uint64{1, 1}))
 	r.Add("a", windowOf("ttl", []uint32{64}, []uint64{10, 290}, []uint64{1, 1}))
-	r.Add("a", drift.Window{Verdict: drift.Verdict{State: drift.NoVerdict}})
+	r.Add("a", drift.Window{State: drift.NoVerdict})
 	r.Add("b", windowOf("ttl", []uint32{64}, []uint64{30, 70}, []uint64{5, 5}))
 	r.Add("c", windowOf("ttl", []uint32{32}, []uint64{1, 1}, []uint64{5, 5}))
 	merged := r.Histograms()

@@ -67,7 +67,7 @@ func (r *reader) switchIn(row traffic.Record, column string) (*description, erro
 	case d == nil && len(r.described) == MaxSwitches:
 		return nil, row.Errorf(column, "%w", errTooManySwitches)
 	case d == nil:
-		d = &description{Switch: Switch{Name: name, Links: map[string][]uint32{}}, facts: map[string]string{}}
+		d = &description{Name: name, Links: map[string][]uint32{}, facts: map[string]string{}}
 		r.described[strings.ToLower(name)] = d
 	case d.Name != name:
 		return nil, row.Errorf(column, "%.64q is written %.64q above: use the name that its agent has", name, d.Name)
