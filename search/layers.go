@@ -77,7 +77,8 @@ func (s *layerSearch) families() ([]family, error) {
 		return nil, err
 	}
 	onlyDirect := family{first: wide[0], rest: slices.Concat(wide[1:], wide[:1]), guide: guide(nil, packing.Deep), loops: true}
-	onlyRanges := family{first: s.ranged(direct), rest: []layers.Layer{s.ranged(direct)}, guide: onlyDirect.guide}
+	ranged := s.ranged(direct)
+	onlyRanges := family{first: ranged, rest: []layers.Layer{ranged}, guide: onlyDirect.guide}
 	if s.mixes == nil {
 		return []family{onlyDirect, onlyRanges}, nil
 	}
@@ -88,7 +89,7 @@ func (s *layerSearch) families() ([]family, error) {
 	return []family{
 		{first: direct, rest: compare, guide: deep, loops: true},
 		{first: direct, rest: compare, guide: lean, loops: true},
-		{first: onlyRanges.first, rest: compare, guide: deep, mostLayers: 4},
+		{first: ranged, rest: compare, guide: deep, mostLayers: 4},
 		onlyRanges,
 		{first: s.marksLayer(direct), rest: compare, guide: deep, mostLayers: 3},
 		onlyDirect,

@@ -1,6 +1,7 @@
 package search
 
 import (
+	"math"
 	"slices"
 	"sort"
 
@@ -81,6 +82,27 @@ func (s *layerSearch) ranged(layer layers.Layer) layers.Layer {
 	for _, feature := range layer.Features {
 		if bits := s.Model.Features[feature].Bits; bits > 8 && (bits <= mostRangeBits || !s.chip().Hardware()) {
 			layer.Ranged = append(layer.Ranged, feature)
+		}
+	}
+	return s.withoutCostlyFlag(layer)
+}
+
+// withoutCostlyFlag drops a layer's least valuable flag if it alone widens the key by a block. That
+// would cost rows, and beside ranges only luck decides whether the P4 compiler finds a nibble for it.
+func (s *layerSearch) withoutCostlyFlag(layer layers.Layer) layers.Layer {
+	blocks := func(layer layers.Layer) int {
+		if _, layout, err := s.layEmpty(smallest(layers.Shape{Layers: []layers.Layer{layer}, Rounds: 1})); err == nil {
+			return layout.TCAMBlocks
+		}
+		return math.MaxInt
+	}
+	for _, feature := range slices.Backward(s.source.Ranking()) {
+		if at := slices.Index(layer.Features, feature); at >= 0 && len(layer.Ranged) > 0 && s.Model.Features[feature].Bits <= 4 {
+			narrower := layer
+			narrower.Features = slices.Delete(slices.Clone(layer.Features), at, at+1)
+			if blocks(narrower) < blocks(layer) {
+				return narrower
+			}
 		}
 	}
 	return layer
