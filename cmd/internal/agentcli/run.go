@@ -59,8 +59,12 @@ func (c *runCommand) Run(ctx context.Context, con console) error {
 	return a.Run(ctx)
 }
 
-// stayWithinMemory has the garbage collector work harder well before the cgroup's limit, which the compiler shares.
+// stayWithinMemory has the garbage collector work harder than usual, since a switch has little memory,
+// and harder still well before the cgroup's limit, which the compiler shares.
 func stayWithinMemory() {
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(60)
+	}
 	if memory := probe.ThisMachine().Memory; memory > 0 && os.Getenv("GOMEMLIMIT") == "" {
 		debug.SetMemoryLimit(memory / 2)
 	}
