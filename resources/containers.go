@@ -103,7 +103,7 @@ func (p *placer) checkGroups(lives []stageSet) error {
 				if names = append(names, p.Fields[field].Name); written.has(field) {
 					writers++
 				}
-				if f := &p.Fields[field]; f.Bits < 8 && slices.Contains(p.Digest, f.Name) {
+				if f := &p.Fields[field]; f.Bits%8 != 0 && slices.Contains(p.Digest, f.Name) {
 					names, writers = append(names, "its copy for the digest"), writers+1
 				}
 			}

@@ -183,7 +183,7 @@ func (c *control) apply(first, end int) {
 	c.open("apply")
 	if guest, _ := c.GuestSteps(); first == guest {
 		for _, field := range c.realigned() {
-			c.line("meta.", digestCopy(field.Name), " = meta.", member(field), ";")
+			c.line("meta.", digestCopy(field.Name), "[", strconv.Itoa(field.Bits-1), ":0] = meta.", member(field), ";")
 		}
 	}
 	for i := first; i < end; i++ {

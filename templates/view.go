@@ -85,16 +85,16 @@ func (v *view) members() []program.Field {
 		}
 	}
 	for _, field := range v.realigned() {
-		members = append(members, program.Field{Name: digestCopy(field.Name), Bits: field.Bits})
+		members = append(members, program.Field{Name: digestCopy(field.Name), Bits: model.WordBits(field.Bits)})
 	}
 	return members
 }
 
-// realigned lists the digest's fields that Tofino's parser leaves in the middle of a byte.
-// A digest needs them at its end, so it takes copies.
+// realigned lists the digest's fields that Tofino's parser leaves in part of a byte. The digest takes
+// copies in whole words, or else the P4 compiler ties its fields together until no PHV group holds them.
 func (v *view) realigned() (fields []*program.Field) {
 	for _, name := range v.Digest {
-		if field := v.fields[name]; v.Tofino() && v.Digests() && field.Source != "" && field.Bits < 8 {
+		if field := v.fields[name]; v.Tofino() && v.Digests() && field.Source != "" && field.Bits%8 != 0 {
 			fields = append(fields, field)
 		}
 	}
@@ -109,6 +109,14 @@ func (v *view) Digested(name string) string {
 		return digestCopy(name)
 	}
 	return v.Member(name)
+}
+
+// DigestedType is the type of that member.
+func (v *view) DigestedType(name string) string {
+	if field := v.fields[name]; slices.Contains(v.realigned(), field) {
+		return bitType(model.WordBits(field.Bits))
+	}
+	return v.Type(name)
 }
 
 // Structs declares what passes between the host and the classifier.

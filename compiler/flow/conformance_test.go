@@ -21,12 +21,15 @@ func TestConformanceCompilesForTofino(t *testing.T) {
 		"usual":  nil,
 		"others": {"fwd_length_mean", "bwd_gap_min", "syn_count", "length_dev"},
 	} {
-		t.Run(name, func(t *testing.T) {
-			plan := flowtest.Plan(t, flowtest.Train(t, devices, model.Flow{Packets: 6, TimeoutMS: 30_000}, 0, features...), resources.Budget{})
-			built := p4ctest.Build(t, p4c.Job{Program: plan.Program, Chip: resources.Tofino1})
-			shape, _ := compiler.ShapeOf[flow.Shape](plan.Program, flow.Name)
-			t.Logf("%d slots, %d leaves; planned %d stages, %d TCAM and %d SRAM blocks; compiled %+v",
-				shape.Slots, plan.Leaves, plan.Stages, plan.TCAMBlocks, plan.SRAMBlocks, built.Report.Classifier(plan.Program))
-		})
+		m := flowtest.Train(t, devices, model.Flow{Packets: 6, TimeoutMS: 30_000}, 0, features...)
+		for _, chip := range []resources.ChipName{resources.Tofino1, resources.Tofino2} {
+			t.Run(name+"/"+string(chip), func(t *testing.T) {
+				plan := flowtest.Plan(t, m, resources.Budget{Chip: chip})
+				built := p4ctest.Build(t, p4c.Job{Program: plan.Program, Chip: chip})
+				shape, _ := compiler.ShapeOf[flow.Shape](plan.Program, flow.Name)
+				t.Logf("%d slots, %d leaves; planned %d stages, %d TCAM and %d SRAM blocks; compiled %+v",
+					shape.Slots, plan.Leaves, plan.Stages, plan.TCAMBlocks, plan.SRAMBlocks, built.Report.Classifier(plan.Program))
+			})
+		}
 	}
 }
