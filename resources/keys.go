@@ -81,6 +81,9 @@ func storedBytes(matched []int) int {
 // and half of a sixth that it shares with its neighbour. One such half holds the row's version.
 // Each range takes a block of its own.
 func (k keyShape) tcamWidth() int {
+	// Of a key with very many flags, the P4 compiler packs the last ones loosely.
+	const closelyPacked = 24
+	bytes := k.bytes + k.rangeBytes + max(0, k.nibbles-closelyPacked)
 	width := max(1, k.rangeFields)
 	for ; ; width++ {
 		room := 5*width + (width-1)/2
@@ -88,7 +91,7 @@ func (k keyShape) tcamWidth() int {
 		if width > 1 && k.nibbles > width%2 && k.rangeFields == 0 {
 			room++
 		}
-		if room >= k.bytes+k.rangeBytes {
+		if room >= bytes {
 			return width
 		}
 	}

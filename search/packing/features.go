@@ -57,6 +57,10 @@ const (
 	poolFeatures    = 5
 )
 
+// mostWideSlots bounds the comparators of more than a byte. Their signs lie in odd-numbered bytes, and
+// with more of those a key can spill so far into a second crossbar group that its table takes thrice the SRAM.
+const mostWideSlots = 10
+
 // pool is features of one word width that share some comparators.
 type pool struct {
 	features []int
@@ -130,7 +134,27 @@ func (s *Source) pools(features []int) []pool {
 	for i, extra := range apportion(layers.MaxSlots-len(pools), weights, limits) {
 		pools[i].slots = 1 + extra
 	}
+	firstWide := slices.IndexFunc(pools, func(p pool) bool { return s.features[p.features[0]].Bits > 8 })
+	if firstWide >= 0 {
+		trimSlots(pools[firstWide:], mostWideSlots)
+	}
 	return pools
+}
+
+// trimSlots takes slots from the pools that have most, until all together have no more than a limit.
+func trimSlots(pools []pool, limit int) {
+	for _, p := range pools {
+		limit -= p.slots
+	}
+	for ; limit < 0; limit++ {
+		largest := 0
+		for i := range pools {
+			if pools[i].slots >= pools[largest].slots {
+				largest = i
+			}
+		}
+		pools[largest].slots--
+	}
 }
 
 // variants lists ways to fill the pool's slots: an even one, a lopsided one, and one that favours each feature.
