@@ -15,6 +15,8 @@ type Chip struct {
 	Containers [3]int
 	// GroupWriters is how many containers of one PHV group have an ALU.
 	GroupWriters int
+	// RegisterBlocks is the most SRAM that the P4 compiler can place for one register, with its spare block.
+	RegisterBlocks int
 	// ResubmitBytes is what a resubmitted packet can take along.
 	ResubmitBytes int
 }
@@ -33,8 +35,8 @@ const (
 )
 
 var chips = map[ChipName]Chip{
-	Tofino1: {Name: Tofino1, Stages: 12, TCAMBlocks: 24, SRAMBlocks: 80, Containers: [3]int{64, 96, 64}, GroupWriters: 16, ResubmitBytes: 8},
-	Tofino2: {Name: Tofino2, Stages: 20, TCAMBlocks: 24, SRAMBlocks: 80, Containers: [3]int{64, 96, 64}, GroupWriters: 12, ResubmitBytes: 16},
+	Tofino1: {Name: Tofino1, Stages: 12, TCAMBlocks: 24, SRAMBlocks: 80, Containers: [3]int{64, 96, 64}, GroupWriters: 16, RegisterBlocks: 36, ResubmitBytes: 8},
+	Tofino2: {Name: Tofino2, Stages: 20, TCAMBlocks: 24, SRAMBlocks: 80, Containers: [3]int{64, 96, 64}, GroupWriters: 12, RegisterBlocks: 24, ResubmitBytes: 16},
 	// BMv2 has no stages; the figure only bounds a search.
 	BMv2: {Name: BMv2, Stages: 256, ResubmitBytes: 1 << 16},
 }

@@ -1,6 +1,7 @@
 package resources
 
 import (
+	"fmt"
 	"slices"
 
 	"coppice/compiler/program"
@@ -145,8 +146,8 @@ func (p *placer) checkRegister(register *program.Register) error {
 		return unsupported(register.Name, "a register has at most four accesses, which together read two fields")
 	}
 	var cost Cost
-	if addRegister(&cost, register); cost.SRAMBlocks > 36 {
-		return &FitError{register.Name, SRAM, "a register holds at most 35 blocks"}
+	if addRegister(&cost, register); cost.SRAMBlocks > p.chip.RegisterBlocks {
+		return &FitError{register.Name, SRAM, fmt.Sprintf("a register holds at most %d blocks", p.chip.RegisterBlocks-1)}
 	}
 	return nil
 }
