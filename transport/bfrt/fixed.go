@@ -77,13 +77,20 @@ type port struct {
 	field func(name string) *bfrtpb.DataField
 }
 
-// portEntries returns the configured ports that face outwards.
-func (c *Client) portEntries(ctx context.Context) (ports []port, _ error) {
+// portEntries returns the configured ports that face outwards, with the named fields.
+// A read that names none would have the driver ask the SerDes of every port for its settings.
+func (c *Client) portEntries(ctx context.Context, names ...string) (ports []port, _ error) {
 	fixed, err := c.fixedTables(ctx)
 	if err != nil {
 		return nil, err
 	}
-	found, err := c.read(ctx, fixed.p4Name, entityOf(&bfrtpb.TableEntry{TableId: fixed.ports.ID}))
+	wanted := new(bfrtpb.TableData)
+	for _, name := range append([]string{"$IS_INTERNAL"}, names...) {
+		if id := fixed.ports.dataID(name); id != 0 {
+			wanted.Fields = append(wanted.Fields, &bfrtpb.DataField{FieldId: id})
+		}
+	}
+	found, err := c.read(ctx, fixed.p4Name, entityOf(&bfrtpb.TableEntry{TableId: fixed.ports.ID, Data: wanted}))
 	if err != nil {
 		return nil, fmt.Errorf("reading the port table: %w", err)
 	}
@@ -98,7 +105,7 @@ func (c *Client) portEntries(ctx context.Context) (ports []port, _ error) {
 
 // Ports implements device.Inspector.
 func (c *Client) Ports(ctx context.Context) ([]device.Port, error) {
-	entries, err := c.portEntries(ctx)
+	entries, err := c.portEntries(ctx, "$PORT_NAME", "$PORT_UP", "$SPEED")
 	ports := make([]device.Port, len(entries))
 	for i, entry := range entries {
 		var gigabits int

@@ -79,7 +79,7 @@ func (c *Client) Load(ctx context.Context, pipeline device.Pipeline) error {
 	if err != nil {
 		return err
 	}
-	ports, err := c.portEntries(ctx)
+	ports, err := c.portEntries(ctx, portSettings...)
 	if err != nil {
 		return err
 	}
