@@ -67,9 +67,5 @@ func TestConformanceClientOnTofino(t *testing.T) {
 			t.Errorf("an empty switch: %v", err)
 		}
 		checkClient(t, sw)
-		hardware, err := sw.Device.(device.Inspector).Hardware(t.Context())
-		t.Log(hardware, err)
-		ports, err := sw.Device.(device.Inspector).Ports(t.Context())
-		t.Log(ports, err)
 	})
 }
