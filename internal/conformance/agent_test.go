@@ -79,6 +79,9 @@ func checkAgent(t *testing.T, sw *Switch) {
 	agent := sw.StartAgent(t, m, "stages = 5", os.Getenv("COPPICE_P4C_CACHE"))
 	running := agent.AwaitAdaptation(1).Running
 	t.Logf("%s of %d leaves, F1 %.6f: %d writes in %.0f ms", running.Method, running.Plan.Leaves, running.Plan.F1, running.Writes, running.AdaptMillis)
+	if whole := m.Tree.SoftPrune().Leaves(); running.Plan.Leaves < whole {
+		t.Errorf("the whole tree takes %d leaves", whole)
+	}
 
 	counts := map[string]uint64{}
 	for i, class := range sw.ask(t, probes) {
