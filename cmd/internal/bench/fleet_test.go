@@ -1,11 +1,16 @@
 package bench
 
 import (
+	"bytes"
+	"io"
+	"net/http"
 	"os"
 	"testing"
+	"time"
 
 	"coppice/agent"
 	"coppice/cmd/internal/lab"
+	"coppice/internal/programs"
 	"coppice/transport/fleet"
 	"coppice/transport/fleet/natstest"
 )
@@ -39,10 +44,31 @@ func BenchmarkFleet(b *testing.B) {
 		timed(b, "budget", "budget --all --rules 2000")
 		timed(b, "status", "status")
 		timed(b, "drift", "drift --html drift.html")
+		b.Run("exporter", func(b *testing.B) { firstScrape(b, switches.Switches[s.switches-1].Name) })
 		timed(b, "resign", "resign")
 		timed(b, "unassign", "unassign --all")
 		timed(b, "rollback", "rollback")
 		timed(b, "history", "history")
+		timed(b, "forget", "forget %s", switches.Switches[0].Name)
 		timed(b, "demo", "demo --switches %d", s.switches)
 	})
+}
+
+// firstScrape lasts from the exporter's start until it serves the figures of a switch.
+func firstScrape(b *testing.B, name string) {
+	address := "127.0.0.1:" + programs.FreePort(b)
+	background(b, words("coppice exporter --listen %s", address))
+	for start := time.Now(); time.Since(start) < time.Minute; time.Sleep(5 * time.Millisecond) {
+		response, err := http.Get("http://" + address + "/metrics")
+		if err != nil {
+			continue // not listening yet
+		}
+		page, err := io.ReadAll(response.Body)
+		must(b, err)
+		must(b, response.Body.Close())
+		if bytes.Contains(page, []byte(name)) {
+			return
+		}
+	}
+	b.Fatalf("the exporter never served %s", name)
 }
