@@ -23,6 +23,14 @@ func (p *placer) checkContainers() error {
 	if err := p.checkGroups(lives); err != nil {
 		return err
 	}
+	if p.Loops() {
+		// Among the branches of several rounds, the P4 compiler finds too few wide fields that can.
+		for i, life := range lives {
+			if life != 0 && p.Fields[i].Bits > 16 {
+				lives[i] = ^stageSet(0)
+			}
+		}
+	}
 	for stage := range p.layout.ChipStages {
 		var used [3]int
 		narrowBits := 0
