@@ -77,7 +77,8 @@ func (p *Part) lookups(pr product, sources []source) []lookup {
 func (p *Part) laneCount(pr product, tables int) int {
 	best, most := 1, min(p.mapping.Lanes, tables, busWords/pr.words())
 	if pr.tied > 0 && p.mapping.Group > 0 {
-		most = min(most, p.mapping.Group/pr.tied)
+		// The tournament's own words are in the group too, and the P4 compiler does not lay them over the lanes'.
+		most = min(most, (p.mapping.Group-(pr.tied+1)/2)/pr.tied)
 	}
 	for lanes := 2; lanes <= most; lanes++ {
 		if stagesFor(tables, lanes) < stagesFor(tables, best) {
