@@ -80,7 +80,7 @@ func (ad *adaptation) look(ctx context.Context) error {
 	}
 	if ad.running != nil && ad.running.hash != ad.hash {
 		ad.running, ad.status.Tables = nil, nil
-		ad.monitor.Reloaded()
+		ad.countAnew()
 		ad.note(aboutRunning)
 	}
 	return nil
@@ -227,7 +227,7 @@ func (ad *adaptation) load(ctx context.Context, pipeline device.Pipeline) error 
 		return err
 	}
 	ad.store.SetLoaded(hash)
-	ad.monitor.Reloaded()
+	ad.countAnew()
 	ad.status.Reloads++
 	ad.running, ad.reloaded = nil, true
 	ad.present, ad.hash, ad.foreign, ad.capacity = pipeline.Program, hash, false, nil

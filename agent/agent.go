@@ -58,6 +58,8 @@ type Agent struct {
 	running  *installed
 	sampling *task
 	sampled  time.Time
+	// counted is when the last reading of the present program's counters began.
+	counted time.Time
 
 	status    fleet.Status
 	problems  [topics][]fleet.Problem

@@ -30,12 +30,15 @@ func (ad *adaptation) install(ctx context.Context, plan *compiler.Plan) error {
 	ad.installer.Smaller = func(ctx context.Context, capacity map[string]int) (*compiler.Plan, error) {
 		return ad.within(ctx, ad.present, ad.budget, capacity)
 	}
-	ad.installer.Activating = func(ctx context.Context, plan *compiler.Plan, bank int) error {
-		err := ad.collect(ctx)
-		if err == nil {
-			ad.monitor.Activate(plan, settings, bank)
+	ad.installer.Activating = func(ctx context.Context, plan *compiler.Plan, bank int, lastUsed time.Time) error {
+		// Reading a Tofino's counters takes as long as filling a bank, and a poll has usually seen all that this one counted.
+		if !ad.counted.After(lastUsed) {
+			if err := ad.collect(ctx); err != nil {
+				return err
+			}
 		}
-		return err
+		ad.monitor.Activate(plan, settings, bank)
+		return nil
 	}
 	report, err := ad.installer.Apply(ctx, plan, settings)
 	ad.installer.Smaller, ad.installer.Activating = nil, nil

@@ -19,7 +19,7 @@ func (a *Agent) observe(ctx context.Context, now time.Time) bool {
 	if intact, err := a.installer.Intact(ctx); err != nil || !intact {
 		return false
 	}
-	counters, err := a.device.Counters(ctx)
+	counters, err := a.readCounters(ctx)
 	if err != nil {
 		return false
 	}
@@ -35,9 +35,24 @@ func (a *Agent) observe(ctx context.Context, now time.Time) bool {
 	return true
 }
 
+func (a *Agent) readCounters(ctx context.Context) ([][]uint64, error) {
+	began := time.Now()
+	counters, err := a.device.Counters(ctx)
+	if err == nil {
+		a.counted = began
+	}
+	return counters, err
+}
+
+// countAnew says that the device has a new program, whose counters start from zero.
+func (a *Agent) countAnew() {
+	a.counted = time.Time{}
+	a.monitor.Reloaded()
+}
+
 // collect takes what the counters hold before their meaning changes.
 func (a *Agent) collect(ctx context.Context) error {
-	counters, err := a.device.Counters(ctx)
+	counters, err := a.readCounters(ctx)
 	if err == nil {
 		a.monitor.Collect(counters)
 	}

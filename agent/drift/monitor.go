@@ -70,7 +70,7 @@ func NewMonitor(options Options) *Monitor {
 }
 
 // Activate says that a bank's cells count for a plan from now on. Call it from the
-// installer's Activating hook, after an Observe that collects what the bank counted before.
+// installer's Activating hook, once a reading has collected what the bank counted before.
 func (m *Monitor) Activate(plan *compiler.Plan, settings compiler.Settings, bank int) {
 	if m.program != nil && !slices.Equal(m.program.Counters, plan.Program.Counters) {
 		m.banks = [2]*epoch{}

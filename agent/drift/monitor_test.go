@@ -71,7 +71,7 @@ func watch(t *testing.T, plan *compiler.Plan, edges ...uint32) *watched {
 func (w *watched) install(plan *compiler.Plan, edges ...uint32) {
 	settings := simtest.Settings()
 	settings.BinEdges = map[string][]uint32{"ttl": edges}
-	w.installer.Activating = func(_ context.Context, plan *compiler.Plan, bank int) error {
+	w.installer.Activating = func(_ context.Context, plan *compiler.Plan, bank int, _ time.Time) error {
 		w.after(0)
 		w.Activate(plan, settings, bank)
 		w.duringFlip()

@@ -32,7 +32,8 @@ type Installer struct {
 	Smaller func(ctx context.Context, capacity map[string]int) (*compiler.Plan, error)
 	// Activating, if set, is called just before a plan goes live in a bank that no packet
 	// reads, and when the plan is found to be live there already. An error stops the update.
-	Activating func(ctx context.Context, plan *compiler.Plan, bank int) error
+	// No packet has read the bank after lastUsed, which is now if it is live.
+	Activating func(ctx context.Context, plan *compiler.Plan, bank int, lastUsed time.Time) error
 
 	learned learned
 	// selector is the selector's entry as last seen, and flipped the latest time at which it can have changed.
@@ -130,9 +131,12 @@ func (in *Installer) Intact(ctx context.Context) (bool, error) {
 	return difference(in.witness.table, held[in.witness.table], in.witness.entries).len() == 0, nil
 }
 
+// drained is the time after which no packet can be reading the spare bank.
+func (in *Installer) drained() time.Time { return in.flipped.Add(cmp.Or(in.Drain, DefaultDrain)) }
+
 // awaitDrain returns once no packet can be reading the spare bank.
 func (in *Installer) awaitDrain(ctx context.Context) error {
-	wait := cmp.Or(in.Drain, DefaultDrain) - time.Since(in.flipped)
+	wait := time.Until(in.drained())
 	if wait <= 0 {
 		return nil
 	}

@@ -184,7 +184,11 @@ func (u *update) fill(ctx context.Context, bank int, want program.Entries) error
 // activate makes the one write that packets notice.
 func (u *update) activate(ctx context.Context, plan *compiler.Plan, bank int, want program.Entries) error {
 	if u.Activating != nil {
-		if err := u.Activating(ctx, plan, bank); err != nil {
+		lastUsed := u.drained()
+		if bank == u.live() {
+			lastUsed = time.Now()
+		}
+		if err := u.Activating(ctx, plan, bank, lastUsed); err != nil {
 			return err
 		}
 	}
