@@ -13,8 +13,8 @@ import (
 	"coppice/transport/p4rt/wire"
 )
 
-// responseBytes is about the size of each message of an answer.
-const responseBytes = 60 << 10
+// responseBytes is about the size of each message of an answer. Above 32 KiB, gRPC clears a megabyte for each.
+const responseBytes = 30 << 10
 
 // answer streams the entities of one Read.
 type answer struct {

@@ -25,7 +25,11 @@ func (c *Client) Read(ctx context.Context, tables ...int) (program.Entries, erro
 	}
 	entries := make(program.Entries, len(schema.Tables))
 	err = c.readRows(ctx, &wire.Decoder{Schema: schema, SpelledWildcards: true}, tables, func(row wire.Row) {
-		entries[row.Table] = append(entries[row.Table], row.Entry)
+		held := entries[row.Table]
+		if len(held) == cap(held) {
+			held = slices.Grow(held, len(held)) // append's own steps are too small for tables this long
+		}
+		entries[row.Table] = append(held, row.Entry)
 	})
 	if err != nil {
 		return nil, err
@@ -116,8 +120,7 @@ func (c *Client) read(ctx context.Context, wanted []*p4v1.Entity, kind protowire
 	if err != nil {
 		return explain(err)
 	}
-	for {
-		response := new(wire.Raw)
+	for response := new(wire.Raw); ; {
 		if err := stream.RecvMsg(response); errors.Is(err, io.EOF) {
 			return nil
 		} else if err != nil {

@@ -1,6 +1,8 @@
 package wire
 
 import (
+	"slices"
+
 	"google.golang.org/grpc/encoding"
 	"google.golang.org/grpc/encoding/proto"
 	"google.golang.org/grpc/mem"
@@ -19,6 +21,9 @@ func (c rawCodec) Unmarshal(data mem.BufferSlice, message any) error {
 	if !isRaw {
 		return c.CodecV2.Unmarshal(data, message)
 	}
-	raw.ProtoReflect().SetUnknown(data.Materialize())
+	// A message that is received into again keeps its memory.
+	encoded := slices.Grow(Encoded(raw)[:0], data.Len())[:data.Len()]
+	data.CopyTo(encoded)
+	raw.ProtoReflect().SetUnknown(encoded)
 	return nil
 }
