@@ -61,16 +61,13 @@ func TestPapersMethodTakesCarriedFeatures(t *testing.T) {
 }
 
 func TestWholeDryadTreeInOnePass(t *testing.T) {
-	m, checked := dryadTree(t), map[string]bool{}
+	m := dryadTree(t)
 	for _, stages := range []int{5, 8, 12} {
 		p := best(t, search.Request{Model: m, Budget: paperBudget(stages)})
 		if fmt.Sprintf("%.6f", p.F1) != "0.922351" || p.Leaves != 4953 || p.Rounds != 1 || p.TCAMBlocks > 24 {
 			t.Errorf("%d stages: %+v", stages, p.Summary)
 		}
-		if hash := p.Program.Hash(); !checked[hash] {
-			checked[hash] = true
-			checkPlan(t, m, paperBudget(stages), p)
-		}
+		checkPlan(t, m, paperBudget(stages), p)
 	}
 	for _, stages := range []int{3, 4} {
 		budget := resources.Budget{Stages: stages}
