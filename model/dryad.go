@@ -2,6 +2,7 @@ package model
 
 import (
 	"bytes"
+	"encoding/json/jsontext"
 	"errors"
 	"fmt"
 	"io"
@@ -9,8 +10,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-
-	"encoding/json/jsontext"
 )
 
 // DryadFeatures returns the header features of the Dryad paper, under its names.

@@ -3,14 +3,14 @@ package model
 import (
 	"bytes"
 	"compress/gzip"
+	"encoding/json/jsontext"
+	"encoding/json/v2"
 	"errors"
 	"fmt"
 	"io"
 	"os"
 	"strings"
 
-	"encoding/json/jsontext"
-	"encoding/json/v2"
 	"github.com/google/renameio/v2"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"

@@ -1,10 +1,9 @@
 package model
 
 import (
-	"fmt"
-
 	"encoding/json/jsontext"
 	"encoding/json/v2"
+	"fmt"
 )
 
 // MaxCounts is the most nodes times classes in a tree.

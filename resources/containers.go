@@ -24,7 +24,7 @@ func (p *placer) checkContainers() error {
 		return err
 	}
 	if p.Loops() {
-		// Among the branches of several rounds, the P4 compiler finds too few wide fields that can.
+		// Among the branches of several rounds, the P4 compiler seldom lets wide fields share a container.
 		for i, life := range lives {
 			if life != 0 && p.Fields[i].Bits > 16 {
 				lives[i] = ^stageSet(0)

@@ -90,17 +90,21 @@ func (s *layerSearch) ranged(layer layers.Layer) layers.Layer {
 // withoutCostlyFlag drops a layer's least valuable flag if it alone widens the key by a block. That
 // would cost rows, and beside ranges only luck decides whether the P4 compiler finds a nibble for it.
 func (s *layerSearch) withoutCostlyFlag(layer layers.Layer) layers.Layer {
+	if len(layer.Ranged) == 0 {
+		return layer
+	}
 	blocks := func(layer layers.Layer) int {
 		if _, layout, err := s.layEmpty(smallest(layers.Shape{Layers: []layers.Layer{layer}, Rounds: 1})); err == nil {
 			return layout.TCAMBlocks
 		}
 		return math.MaxInt
 	}
+	whole := blocks(layer)
 	for _, feature := range slices.Backward(s.source.Ranking()) {
-		if at := slices.Index(layer.Features, feature); at >= 0 && len(layer.Ranged) > 0 && s.Model.Features[feature].Bits <= 4 {
+		if at := slices.Index(layer.Features, feature); at >= 0 && s.Model.Features[feature].Bits <= 4 {
 			narrower := layer
 			narrower.Features = slices.Delete(slices.Clone(layer.Features), at, at+1)
-			if blocks(narrower) < blocks(layer) {
+			if blocks(narrower) < whole {
 				return narrower
 			}
 		}

@@ -1,12 +1,12 @@
 package placement
 
 import (
+	"encoding/json/v2"
 	"fmt"
 	"io"
 	"os"
 	"strings"
 
-	"encoding/json/v2"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 

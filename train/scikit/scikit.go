@@ -4,14 +4,13 @@ package scikit
 import (
 	"bytes"
 	_ "embed"
+	"encoding/json/v2"
 	"errors"
 	"fmt"
 	"math"
 	"math/bits"
 	"slices"
 	"strconv"
-
-	"encoding/json/v2"
 
 	"coppice/model"
 )
