@@ -35,7 +35,7 @@ type learned struct {
 }
 
 func (l *learned) keepOnlyFor(p *program.Program) {
-	if len(l.capacity) == 0 || l.program != p && l.program.Hash() != p.Hash() {
+	if len(l.capacity) == 0 || !sameProgram(l.program, p) {
 		l.capacity = map[int]int{}
 	}
 	l.program = p

@@ -6,7 +6,6 @@ package install
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -40,6 +39,7 @@ type Installer struct {
 	selector []program.Entry
 	flipped  time.Time
 	witness  witness
+	seen     lastSeen
 }
 
 // Report says what an Apply did, even one that failed.
@@ -56,56 +56,45 @@ type Report struct {
 // Apply brings the device, which must run plan.Program, to the plan. A program without a
 // selector is changed in place. An error that is a *FullError leaves the running plan as it is.
 func (in *Installer) Apply(ctx context.Context, plan *compiler.Plan, settings compiler.Settings) (Report, error) {
-	return in.apply(ctx, plan, in.entriesWith(ctx, settings))
+	in.learned.keepOnlyFor(plan.Program)
+	u := in.newUpdate(ctx, plan, settings)
+	err := u.apply(ctx, plan)
+	if err == nil {
+		in.seen = lastSeen{u.program, u.held}
+	}
+	return u.report, err
 }
 
 // Prepare fills the spare bank with a plan and leaves the live one live, so that a later Apply of it only has to flip.
 func (in *Installer) Prepare(ctx context.Context, plan *compiler.Plan, settings compiler.Settings) error {
-	u := update{Installer: in, program: plan.Program, entriesOf: in.entriesWith(ctx, settings), selectorAt: selectorOf(plan.Program)}
-	if err := u.readAll(ctx); err != nil {
-		return err
+	u := in.newUpdate(ctx, plan, settings)
+	err := u.prepare(ctx, plan)
+	if err == nil {
+		in.seen = lastSeen{u.program, u.held}
 	}
-	bank, want, err := u.chooseBank(plan)
-	if err != nil || bank == u.live() {
-		return err
-	}
-	if err := u.checkRoom(bank, want); err != nil {
-		return err
-	}
-	return u.fill(ctx, bank, want)
+	return err
 }
 
-type entrySource func(plan *compiler.Plan, bank int) (program.Entries, error)
-
-func (in *Installer) entriesWith(ctx context.Context, settings compiler.Settings) entrySource {
-	return func(p *compiler.Plan, bank int) (program.Entries, error) {
+func (in *Installer) newUpdate(ctx context.Context, plan *compiler.Plan, settings compiler.Settings) *update {
+	type planInBank struct {
+		plan *compiler.Plan
+		bank int
+	}
+	made := map[planInBank]program.Entries{}
+	entriesOf := func(p *compiler.Plan, bank int) (program.Entries, error) {
+		if entries, known := made[planInBank{p, bank}]; known {
+			return entries, nil
+		}
 		entries, err := p.Entries(bank, settings)
-		if err != nil {
-			return nil, err
+		if err == nil {
+			entries, err = device.AsHeld(ctx, in.Device, entries)
 		}
-		return device.AsHeld(ctx, in.Device, entries)
+		if err == nil {
+			made[planInBank{p, bank}] = entries
+		}
+		return entries, err
 	}
-}
-
-func (in *Installer) apply(ctx context.Context, plan *compiler.Plan, entriesOf entrySource) (Report, error) {
-	in.learned.keepOnlyFor(plan.Program)
-	u := update{Installer: in, program: plan.Program, entriesOf: entriesOf, selectorAt: selectorOf(plan.Program)}
-	for attempt := 1; ; attempt++ {
-		if err := u.readAll(ctx); err != nil {
-			return u.report, err
-		}
-		err := u.reachByStep(ctx, plan)
-		var refused *device.WriteError
-		if !errors.As(err, &refused) || !errors.Is(err, device.ErrTableFull) {
-			return u.report, err
-		}
-		if err := u.learn(ctx, refused); err != nil {
-			return u.report, err
-		}
-		if attempt == maxAttempts {
-			return u.report, &FullError{Table: refused.Refusals[0].TableName, Capacity: in.Capacity(), cause: err}
-		}
-	}
+	return &update{Installer: in, program: plan.Program, entriesOf: entriesOf, selectorAt: selectorOf(plan.Program)}
 }
 
 func selectorOf(p *program.Program) int {

@@ -42,7 +42,8 @@ func faultAtEveryWrite(t *testing.T, leaves int) {
 	slices.SortFunc(plans, func(a, b *compiler.Plan) int { return a.Summary.Entries - b.Summary.Entries })
 	table, sizes := largestTable(t, plans...)
 	probes := probesOf(plans, 5)
-	for name, capacity := range map[string]map[string]int{"direct": nil, "with a step": {table: sizes[1] + sizes[2] - 1}} {
+	const warm = "with a head start"
+	for name, capacity := range map[string]map[string]int{"direct": nil, warm: nil, "with a step": {table: sizes[1] + sizes[2] - 1}} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			faults := 0
@@ -50,9 +51,12 @@ func faultAtEveryWrite(t *testing.T, leaves int) {
 				// The spare bank holds a third plan, so the update deletes, modifies and inserts.
 				r := newRig(t, simulator.Options{Capacity: capacity}, plans[0], probes)
 				r.allowed = slices.Clone(plans[:2])
-				apply(t, r.installer(plans[1].Model), plans[1])
+				installer := r.installer(plans[1].Model)
+				apply(t, installer, plans[1])
 				r.allowed, r.failIn, r.failsAfter = slices.Clone(plans[1:]), faults/2, faults%2 == 1
-				installer := r.installer(plans[2].Model)
+				if name != warm {
+					installer = r.installer(plans[2].Model)
+				}
 				report, err := installer.Apply(t.Context(), plans[2], simtest.Settings())
 				if err == nil {
 					if (report.Step != nil) != (capacity != nil) {

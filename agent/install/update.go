@@ -12,15 +12,54 @@ import (
 	"coppice/transport/device"
 )
 
-// update is one Apply.
+// update is one Apply or Prepare.
 type update struct {
 	*Installer
 	program    *program.Program
-	entriesOf  entrySource
+	entriesOf  func(plan *compiler.Plan, bank int) (program.Entries, error)
 	selectorAt int
 	// held is what the device holds, as last read.
 	held   program.Entries
 	report Report
+}
+
+func (u *update) apply(ctx context.Context, plan *compiler.Plan) error {
+	if err := u.headStart(ctx, plan); err != nil {
+		return err
+	}
+	for attempt := 1; ; attempt++ {
+		if err := u.readAll(ctx); err != nil {
+			return err
+		}
+		err := u.reachByStep(ctx, plan)
+		var refused *device.WriteError
+		if !errors.As(err, &refused) || !errors.Is(err, device.ErrTableFull) {
+			return err
+		}
+		if err := u.learn(ctx, refused); err != nil {
+			return err
+		}
+		if attempt == maxAttempts {
+			return &FullError{Table: refused.Refusals[0].TableName, Capacity: u.Capacity(), cause: err}
+		}
+	}
+}
+
+func (u *update) prepare(ctx context.Context, plan *compiler.Plan) error {
+	if err := u.headStart(ctx, plan); err != nil {
+		return err
+	}
+	if err := u.readAll(ctx); err != nil {
+		return err
+	}
+	bank, want, err := u.chooseBank(plan)
+	if err != nil || bank == u.live() {
+		return err
+	}
+	if err := u.checkRoom(bank, want); err != nil {
+		return err
+	}
+	return u.fill(ctx, bank, want)
 }
 
 func (u *update) readAll(ctx context.Context) (err error) {
