@@ -3,6 +3,7 @@ package search
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"slices"
 	"sync"
 
@@ -35,6 +36,14 @@ type layerSearch struct {
 	ctx    context.Context
 	source *packing.Source
 	mixes  [][]int
+	// tried maps a trialKey to the function that returns its one outcome.
+	tried sync.Map
+}
+
+// trialKey is equal for shapes that pack alike, which several families and steps of the search have.
+type trialKey struct {
+	shape string
+	guide *packing.Guide
 }
 
 // trial is a packing in a shape that fits the budget.
@@ -155,18 +164,28 @@ func (s *layerSearch) tryAll(families []family, rounds int) []trial {
 	return slices.Concat(trials...)
 }
 
-// try packs the tree into a family's shape with all the memory that the budget
-// has, then cuts the shape down to what it needs, with headroom.
+// try returns the trial of a family's shape.
 func (s *layerSearch) try(f family, count, rounds int) (trial, error) {
 	shape := layers.Shape{Layers: append([]layers.Layer{f.first}, slices.Repeat(f.rest, count)[:count-1]...), Rounds: rounds}
 	if count > 1 && f.compares() {
 		shape.Mixes = s.mixes
 	}
+	key := trialKey{shape: fmt.Sprint(shape.Layers, rounds)}
+	if shape.Mixes != nil {
+		key.guide = f.guide()
+	}
+	outcome, _ := s.tried.LoadOrStore(key, sync.OnceValues(func() (trial, error) { return s.pack(shape, f.guide()) }))
+	return outcome.(func() (trial, error))()
+}
+
+// pack packs the tree into a shape with all the memory that the budget has,
+// then cuts the shape down to what it needs, with headroom.
+func (s *layerSearch) pack(shape layers.Shape, guide *packing.Guide) (trial, error) {
 	room, err := s.mostRoom(shape)
 	if err != nil {
 		return trial{}, err
 	}
-	packed := f.guide().Pack(shape, room)
+	packed := guide.Pack(shape, room)
 	figures := packed.Figures()
 	packed.Shape = sized(shape, figures, room)
 	plan, _, err := s.lay(s.Model, s.encoding(&packed.Placement))

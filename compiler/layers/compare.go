@@ -27,17 +27,24 @@ func addend(feature model.Feature, threshold uint32) uint32 {
 // declareComparators prepares the features for comparing. It returns the actions
 // that start a cluster's comparators, and the keys that read their signs.
 func (e *Encoding) declareComparators(b *compiler.Builder) (starts []string, signs []program.Key) {
+	if len(e.Mixes) == 0 {
+		return nil, nil
+	}
 	operands := e.declareOperands(b)
+	// A slot has the same width in every mix.
+	var sums []string
+	var thresholds []program.Param
+	for slot, feature := range e.Mixes[0] {
+		width := model.WordBits(e.Features[feature].Bits)
+		sums = append(sums, b.SignedField(e.name(fmt.Sprint("comparator_", slot)), width))
+		thresholds = append(thresholds, program.Param{Name: fmt.Sprint("not_threshold_", slot), Bits: width})
+		signs = append(signs, program.Key{Field: program.Slice(sums[slot], width-1, 1), Kind: program.Exact})
+	}
 	for i, mix := range e.Mixes {
 		start := e.goTo(fmt.Sprint("compare_", i))
+		start.Params, start.Ops = append(start.Params, thresholds...), slices.Grow(start.Ops, len(mix))
 		for slot, feature := range mix {
-			width := model.WordBits(e.Features[feature].Bits)
-			sum, param := b.SignedField(e.name(fmt.Sprint("comparator_", slot)), width), fmt.Sprint("not_threshold_", slot)
-			start.Params = append(start.Params, program.Param{Name: param, Bits: width})
-			start.Ops = append(start.Ops, program.Do(program.SatAdd, sum, program.FieldOf(operands[feature]), program.ParamOf(param)))
-			if i == 0 {
-				signs = append(signs, program.Key{Field: program.Slice(sum, width-1, 1), Kind: program.Exact})
-			}
+			start.Ops = append(start.Ops, program.Do(program.SatAdd, sums[slot], program.FieldOf(operands[feature]), program.ParamOf(thresholds[slot].Name)))
 		}
 		starts = append(starts, b.Action(start))
 	}

@@ -7,7 +7,6 @@ import (
 	"coppice/compiler"
 	"coppice/compiler/prefix"
 	"coppice/compiler/program"
-	"coppice/model"
 )
 
 // directList makes the first-match lists of a Direct layer. It takes a run of
@@ -26,8 +25,16 @@ type directList struct {
 	optimiser *prefix.Optimiser
 	// These are stacks, with a part for each many-way split on the way down.
 	pieces   []prefix.Piece
-	children []int32
-	rules    []prefix.Rule
+	children []child
+}
+
+// child is the sub-tree below a piece.
+type child struct {
+	root int32
+	// rows is what each rule for the piece adds, once that is known to be the same for all.
+	rows int
+	// retests is set if the sub-tree may test the piece's feature again.
+	retests bool
 }
 
 func (p *Placement) newDirectList(step int, optimiser *prefix.Optimiser) *directList {
@@ -43,12 +50,13 @@ func (p *Placement) newDirectList(step int, optimiser *prefix.Optimiser) *direct
 }
 
 func (l *directList) cluster(root int32) {
-	for i, feature := range l.Features {
-		l.box[i], l.match[i] = prefix.Whole(feature.Bits), prefix.Whole(feature.Bits)
+	for i := range l.Features {
+		l.box[i] = prefix.Whole(l.Features[i].Bits)
+		l.match[i] = l.box[i]
 	}
-	for child := root; child != 0; child = l.Parents[child] {
-		parent := l.Tree.Nodes[l.Parents[child]]
-		if span := &l.box[parent.Feature]; child == parent.Left {
+	for at := root; at != 0; at = l.Parents[at] {
+		parent := l.Tree.Nodes[l.Parents[at]]
+		if span := &l.box[parent.Feature]; at == parent.Left {
 			span.High = min(span.High, parent.Threshold)
 		} else {
 			span.Low = max(span.Low, parent.Threshold+1)
@@ -84,21 +92,31 @@ func (l *directList) visit(at int32) {
 	}
 	feature := l.Tree.Nodes[at].Feature
 	box, match := l.box[feature], l.match[feature]
-	firstPiece, firstRule := len(l.pieces), len(l.rules)
+	firstPiece := len(l.pieces)
 	l.collect(at, feature)
-	if l.ranged[feature] {
-		for i, piece := range l.pieces[firstPiece:] {
-			l.rules = append(l.rules, prefix.Rule{Span: piece.Span, Piece: i})
+	for _, rule := range l.rules(feature, l.pieces[firstPiece:]) {
+		piece, before := firstPiece+rule.Piece, l.rows
+		if l.rows += l.children[piece].rows; l.rows > before {
+			continue
 		}
-	} else {
-		l.rules = l.optimiser.Append(l.rules, match, l.pieces[firstPiece:])
-	}
-	for _, rule := range l.rules[firstRule:] {
-		l.match[feature], l.box[feature] = rule.Span, rule.Within(l.pieces[firstPiece+rule.Piece].Span)
-		l.visit(l.children[firstPiece+rule.Piece])
+		l.match[feature], l.box[feature] = rule.Span, rule.Within(l.pieces[piece].Span)
+		if l.visit(l.children[piece].root); l.emit == nil && !l.children[piece].retests {
+			l.children[piece].rows = l.rows - before
+		}
 	}
 	l.box[feature], l.match[feature] = box, match
-	l.pieces, l.children, l.rules = l.pieces[:firstPiece], l.children[:firstPiece], l.rules[:firstRule]
+	l.pieces, l.children = l.pieces[:firstPiece], l.children[:firstPiece]
+}
+
+func (l *directList) rules(feature int32, pieces []prefix.Piece) []prefix.Rule {
+	if !l.ranged[feature] {
+		return l.optimiser.List(l.match[feature], pieces)
+	}
+	rules := make([]prefix.Rule, len(pieces))
+	for i, piece := range pieces {
+		rules[i] = prefix.Rule{Span: piece.Span, Piece: i}
+	}
+	return rules
 }
 
 // collect lists the intervals into which a run of splits cuts a feature.
@@ -106,8 +124,9 @@ func (l *directList) collect(at, feature int32) {
 	at = l.undecided(at)
 	node, box := l.Tree.Nodes[at], l.box[feature]
 	if l.Steps[at] != l.step || node.Feature != feature {
-		l.pieces = append(l.pieces, prefix.Piece{Span: box, Weight: l.guessRows(at)})
-		l.children = append(l.children, at)
+		weight, retests := l.guessRows(at, feature)
+		l.pieces = append(l.pieces, prefix.Piece{Span: box, Weight: weight})
+		l.children = append(l.children, child{root: at, retests: retests})
 		return
 	}
 	l.box[feature] = prefix.Span{Low: box.Low, High: node.Threshold}
@@ -117,18 +136,20 @@ func (l *directList) collect(at, feature int32) {
 	l.box[feature] = box
 }
 
-// LikelyPrefixes is about how many prefixes one threshold of a feature adds to an optimal list.
-func LikelyPrefixes(feature model.Feature) float64 { return 1 + float64(feature.Bits-1)/4 }
+// LikelyPrefixes is about how many prefixes one threshold of a feature of that width adds to an optimal list.
+func LikelyPrefixes(bits int) float64 { return 1 + float64(bits-1)/4 }
 
 // guessRows estimates what it costs to repeat a sub-tree's list, in which each split repeats its smaller side.
-func (l *directList) guessRows(at int32) int32 {
+// It also tells whether the sub-tree tests a feature.
+func (l *directList) guessRows(at, feature int32) (rows int32, tests bool) {
 	if at = l.undecided(at); l.Steps[at] != l.step {
-		return 1
+		return 1, false
 	}
-	node := l.Tree.Nodes[at]
-	left, right := l.guessRows(node.Left), l.guessRows(node.Right)
-	repeats := int32(LikelyPrefixes(l.Features[node.Feature]))
-	return min(1<<16, max(left, right)+repeats*min(left, right))
+	node := &l.Tree.Nodes[at]
+	left, leftTests := l.guessRows(node.Left, feature)
+	right, rightTests := l.guessRows(node.Right, feature)
+	repeats := int32(LikelyPrefixes(l.Features[node.Feature].Bits))
+	return min(1<<16, max(left, right)+repeats*min(left, right)), leftTests || rightTests || node.Feature == feature
 }
 
 func (layer Layer) directKind(feature int) program.MatchKind {
@@ -146,8 +167,8 @@ func (layer Layer) directKeys(b *compiler.Builder) (keys []program.Key) {
 }
 
 // directRows writes the entries of some clusters of a Direct layer.
-func (w *rowWriter) directRows(roots []int32) {
-	list, layer := w.newDirectList(w.step, new(prefix.Optimiser)), w.Layers[w.Table(w.step)]
+func (w *rowWriter) directRows(roots []int32, optimiser *prefix.Optimiser) {
+	list, layer := w.newDirectList(w.step, optimiser), w.Layers[w.Table(w.step)]
 	list.emit = func(exit int32) {
 		match := w.add(exit)
 		for i, feature := range layer.Features {

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"coppice/compiler"
+	"coppice/compiler/prefix"
 	"coppice/compiler/program"
 	"coppice/internal/parallel"
 )
@@ -64,7 +65,7 @@ type rowWriter struct {
 func (w *rowWriter) write(roots []int32) []program.Entry {
 	switch w.Layers[w.Table(w.step)].Kind {
 	case Direct:
-		w.directRows(roots)
+		w.Optimisers.Use(func(optimiser *prefix.Optimiser) { w.directRows(roots, optimiser) })
 	case Marks:
 		w.marksRows()
 	case Compare:

@@ -46,7 +46,7 @@ func (p *Placement) markThresholds() [][]uint32 {
 }
 
 // markRules is the prefix list that tells how many of the thresholds lie below a value.
-func markRules(feature model.Feature, thresholds []uint32) []prefix.Rule {
+func (p *Placement) markRules(feature model.Feature, thresholds []uint32) (rules []prefix.Rule) {
 	if len(thresholds) == 0 {
 		return nil
 	}
@@ -55,13 +55,14 @@ func markRules(feature model.Feature, thresholds []uint32) []prefix.Rule {
 	for _, high := range append(slices.Clone(thresholds), feature.Max()) {
 		pieces, low = append(pieces, prefix.Piece{Low: low, High: high, Weight: 1}), high+1
 	}
-	return new(prefix.Optimiser).Append(nil, prefix.Whole(feature.Bits), pieces)
+	p.Optimisers.Use(func(o *prefix.Optimiser) { rules = o.List(prefix.Whole(feature.Bits), pieces) })
+	return rules
 }
 
 // markRows counts a Marks layer's entries. If a feature's table overflows, they are over any limit.
 func (p *Placement) markRows(limit int) (rows, beside int) {
 	for feature, thresholds := range p.markThresholds() {
-		rules := len(markRules(p.Features[feature], thresholds))
+		rules := len(p.markRules(p.Features[feature], thresholds))
 		if rules > MarkRows {
 			return limit + 1, 0
 		}
@@ -74,7 +75,7 @@ func (p *Placement) markRows(limit int) (rows, beside int) {
 func (w *rowWriter) fillMarkTables(thresholds [][]uint32) {
 	for _, feature := range w.Layers[0].Features {
 		var list []program.Entry
-		for _, rule := range markRules(w.Features[feature], thresholds[feature]) {
+		for _, rule := range w.markRules(w.Features[feature], thresholds[feature]) {
 			list = append(list, program.Entry{
 				Match: []program.Match{{Value: w.filler.Bank}, rule.Ternary(w.Features[feature].Bits)},
 				Args:  []uint32{model.MaxOf(rule.Piece)},

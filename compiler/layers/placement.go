@@ -22,9 +22,8 @@ type Placement struct {
 	Parents []int32
 	// Steps holds the step that tests each node, or Cut. It never falls from a parent to a child.
 	Steps []int16
-
-	// counting serves Rows, so only one goroutine may count a Direct layer's.
-	counting prefix.Optimiser
+	// Optimisers serves all placements of the tree.
+	Optimisers *prefix.Optimisers
 }
 
 // Table is the index of the layer that serves a step.
@@ -72,12 +71,15 @@ func (p *Placement) Rows(step int, roots []int32, limit int) (rows, beside int) 
 	case Marks:
 		return p.markRows(limit)
 	case Direct:
-		list := p.newDirectList(step, &p.counting)
-		list.limit = limit
-		for _, root := range roots {
-			list.cluster(root)
-		}
-		return list.rows, 0
+		p.Optimisers.Use(func(optimiser *prefix.Optimiser) {
+			list := p.newDirectList(step, optimiser)
+			list.limit = limit
+			for _, root := range roots {
+				list.cluster(root)
+			}
+			rows = list.rows
+		})
+		return rows, 0
 	}
 	for _, root := range roots {
 		tests := p.testsOf(root, step)

@@ -3,6 +3,8 @@ package prefix
 import (
 	"encoding/binary"
 	"math"
+	"slices"
+	"sync"
 )
 
 // Piece is an interval that needs an answer of its own. Each rule for it costs Weight.
@@ -21,13 +23,26 @@ type Rule struct {
 // programming over the bit trie. It remembers its answers, since a search asks
 // for the same lists again as it prunes.
 type Optimiser struct {
-	// known gives the ends of a question's answer in answers.
-	known    map[string][2]int
-	answers  []Rule
-	question []byte
+	known map[string][]Rule
 
-	trie  []trieNode
-	costs []int32
+	question []byte
+	answer   []Rule
+	trie     []trieNode
+	costs    []int32
+}
+
+// Optimisers lends an Optimiser to each goroutine that works on one tree, so that all
+// packings of it share answers. The garbage collector takes back those left idle.
+type Optimisers struct{ pool sync.Pool }
+
+// Use calls work with an Optimiser that is its own for that long.
+func (o *Optimisers) Use(work func(*Optimiser)) {
+	optimiser, ok := o.pool.Get().(*Optimiser)
+	if !ok {
+		optimiser = new(Optimiser)
+	}
+	work(optimiser)
+	o.pool.Put(optimiser)
 }
 
 // trieNode is a prefix that overlaps the pieces from first up to end.
@@ -44,24 +59,24 @@ type trieNode struct {
 
 const impossible = math.MaxInt32 / 4
 
-// Append appends the list for pieces, which are sorted, disjoint and inside the
-// prefix within. Values in no piece may get any answer.
-func (o *Optimiser) Append(rules []Rule, within Span, pieces []Piece) []Rule {
+// List returns the list for pieces, which are sorted, disjoint and inside the prefix
+// within. Values in no piece may get any answer. The caller must not change the list.
+func (o *Optimiser) List(within Span, pieces []Piece) []Rule {
 	o.question = within.appendTo(o.question[:0])
 	for _, piece := range pieces {
 		o.question = binary.LittleEndian.AppendUint32(piece.appendTo(o.question), uint32(piece.Weight))
 	}
-	ends, known := o.known[string(o.question)]
+	rules, known := o.known[string(o.question)]
 	if !known {
 		if o.known == nil {
-			o.known = map[string][2]int{}
+			o.known = map[string][]Rule{}
 		}
-		o.trie, o.costs, ends[0] = o.trie[:0], o.costs[:0], len(o.answers)
-		o.answers = o.emit(o.answers, o.solve(within, pieces, 0, int32(len(pieces))), -1)
-		ends[1] = len(o.answers)
-		o.known[string(o.question)] = ends
+		o.trie, o.costs = o.trie[:0], o.costs[:0]
+		o.answer = o.emit(o.answer[:0], o.solve(within, pieces, 0, int32(len(pieces))), -1)
+		rules = slices.Clone(o.answer)
+		o.known[string(o.question)] = rules
 	}
-	return append(rules, o.answers[ends[0]:ends[1]]...)
+	return rules
 }
 
 func (s Span) appendTo(key []byte) []byte {

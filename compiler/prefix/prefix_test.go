@@ -45,7 +45,7 @@ func TestOptimalListIsRightAndLightest(t *testing.T) {
 		pieces := randomPieces(random, width)
 		var list []program.Entry
 		weight := int32(0)
-		for _, rule := range optimiser.Append(nil, Whole(width), pieces) {
+		for _, rule := range optimiser.List(Whole(width), pieces) {
 			weight += pieces[rule.Piece].Weight
 			list = append(list, program.Entry{Match: []program.Match{rule.Ternary(width)}, Action: int32(rule.Piece)})
 		}

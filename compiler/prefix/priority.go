@@ -12,15 +12,18 @@ import (
 // Tofino's driver slows down badly with the number of levels.
 func Prioritise(list []program.Entry, keys []program.Key) {
 	signs := signatures(list, keys)
+	blocks := blockSignatures(signs)
 	for i := len(list) - 1; i >= 0; i-- {
 		entry, sign := &list[i], signs[i]
 		entry.Priority = 1
-		for j, other := range signs[i+1:] {
-			if (sign.value^other.value)&sign.mask&other.mask != 0 {
+		for block := i / blockSize; block < len(blocks); block++ {
+			if sign.excludes(blocks[block]) {
 				continue
 			}
-			if later := &list[i+1+j]; later.Priority >= entry.Priority && mustOutrank(entry, later, keys) {
-				entry.Priority = later.Priority + 1
+			for j, end := max(i+1, block*blockSize), min(len(list), (block+1)*blockSize); j < end; j++ {
+				if !sign.excludes(signs[j]) && list[j].Priority >= entry.Priority && mustOutrank(entry, &list[j], keys) {
+					entry.Priority = list[j].Priority + 1
+				}
 			}
 		}
 	}
@@ -48,6 +51,24 @@ func overlap(kind program.MatchKind, a, b program.Match) bool {
 
 // signature packs up to 64 ternary bits of an entry, which rule out most overlaps in one test.
 type signature struct{ value, mask uint64 }
+
+func (s signature) excludes(other signature) bool {
+	return (s.value^other.value)&s.mask&other.mask != 0
+}
+
+// Neighbours in a list come from one sub-tree, so the bits that they all ask for rule out a whole block of them.
+const blockSize = 16
+
+func blockSignatures(signs []signature) (blocks []signature) {
+	for block := range slices.Chunk(signs, blockSize) {
+		common := block[0]
+		for _, sign := range block {
+			common.mask &= sign.mask &^ (sign.value ^ common.value)
+		}
+		blocks = append(blocks, common)
+	}
+	return blocks
+}
 
 func signatures(list []program.Entry, keys []program.Key) []signature {
 	signs, free := make([]signature, len(list)), 64

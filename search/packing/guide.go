@@ -99,7 +99,7 @@ func (g *Guide) CanHold(first layers.Layer, room, compareLayers int) bool {
 // placement has no split placed.
 func (s *Source) placement(shape layers.Shape) layers.Placement {
 	return layers.Placement{
-		Shape: shape, Features: s.features, Tree: s.tree, Parents: s.parents,
+		Shape: shape, Features: s.features, Tree: s.tree, Parents: s.parents, Optimisers: s.optimisers,
 		Steps: slices.Repeat([]int16{layers.Cut}, len(s.tree.Nodes)),
 	}
 }

@@ -51,7 +51,7 @@ func (g *Guide) Pack(shape layers.Shape, room []int) *Packing {
 	if p.step == 0 || shape.Layers[0].Kind == layers.Marks {
 		p.byLayer = nil // the root's one entry, or those of the mark tables, were not counted
 	}
-	p.dropUseless()
+	p.dropUseless(0)
 	return p.Packing
 }
 

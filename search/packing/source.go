@@ -19,6 +19,8 @@ type Source struct {
 	metric   model.Metric
 	evidence []float64
 
+	optimisers *prefix.Optimisers
+
 	// gain is what a split adds to the metric if its children are leaves.
 	gain []float64
 	// wanted marks the splits of the best pruning, which no budget needs to exceed.
@@ -34,7 +36,7 @@ type Source struct {
 
 // Prepare weighs the splits of a tree over the given features.
 func Prepare(tree *model.Tree, features []model.Feature, metric model.Metric) *Source {
-	s := &Source{features: features, tree: tree, metric: metric}
+	s := &Source{features: features, tree: tree, metric: metric, optimisers: new(prefix.Optimisers)}
 	var (
 		live   *model.Tree
 		totals []float64

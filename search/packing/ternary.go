@@ -69,7 +69,7 @@ func (p *packer) byWorthPerRow(layer layers.Layer, taken []int32) []int32 {
 		}
 		prefixes := 1.0
 		if !slices.Contains(layer.Ranged, int(node.Feature)) {
-			prefixes = layers.LikelyPrefixes(p.features[node.Feature])
+			prefixes = layers.LikelyPrefixes(p.features[node.Feature].Bits)
 		}
 		// The guess is rough, so only its root is trusted.
 		above.rate = min(above.rate, worth[at]/math.Sqrt(above.repeats*prefixes))

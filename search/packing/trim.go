@@ -1,7 +1,6 @@
 package packing
 
 import (
-	"slices"
 	"sort"
 
 	"coppice/compiler/layers"
@@ -10,16 +9,25 @@ import (
 
 func (p *Packing) placed(node int32) bool { return p.Steps[node] != layers.Cut }
 
-// dropUseless prunes the splits that gain nothing without the ones that found no place.
-func (p *Packing) dropUseless() (kept []bool) {
-	kept = make([]bool, len(p.Steps))
-	p.source.keepGainful(kept, p.placed)
-	for i, keep := range kept {
-		if !keep && p.source.wanted[i] {
-			p.Steps[i], p.byLayer = layers.Cut, nil
-		}
+// dropUseless prunes the splits that gain nothing without the ones that found no place, and returns what the rest gain.
+func (p *Packing) dropUseless(at int32) float64 {
+	if !p.placed(at) {
+		return 0
 	}
-	return kept
+	node := &p.Tree.Nodes[at]
+	gain := p.source.gain[at] + p.dropUseless(node.Left) + p.dropUseless(node.Right)
+	if gain <= 0 {
+		p.cut(at)
+	}
+	return max(0, gain)
+}
+
+func (p *Packing) cut(at int32) {
+	if p.placed(at) {
+		p.Steps[at], p.byLayer = layers.Cut, nil
+		p.cut(p.Tree.Nodes[at].Left)
+		p.cut(p.Tree.Nodes[at].Right)
+	}
 }
 
 // sequence moves a packing between the prunings that are prefixes of an order.
@@ -52,7 +60,10 @@ func (s *sequence) keep(count int) {
 func (p *Packing) Trim(entries int) {
 	// A shorter list can take a few more prefixes, so each table's own use is a limit too.
 	room, _ := p.usage()
-	source, kept := p.source, p.dropUseless()
+	source, kept := p.source, make([]bool, len(p.Steps))
+	for i := range kept {
+		kept[i] = p.placed(int32(i))
+	}
 	pruning := p.sequence(source.rank(kept, source.rates(kept, p.costs)).splits)
 	p.byLayer = nil
 	fits := func(count int) bool {
@@ -67,7 +78,8 @@ func (p *Packing) Trim(entries int) {
 	}
 	most := sort.Search(len(pruning.order), func(i int) bool { return !fits(i + 1) })
 
-	tally := source.tally(func(int32) bool { return false })
+	tally := model.NewTally(source.tree.Classes)
+	tally.AddLeaf(source.evidenceAt(0), int(source.classes[0]))
 	best, bestScore := 0, tally.Score(source.metric)
 	for i, at := range pruning.order[:most] {
 		tally.Split(source.tree, source.evidence, source.classes, at)
@@ -86,40 +98,4 @@ func (p *Packing) usage() (byLayer []int, total int) {
 		p.byLayer, p.entries = p.Usage(1 << 30)
 	}
 	return p.byLayer, p.entries
-}
-
-// Figures describes a packing.
-type Figures struct {
-	Tally          model.Tally
-	Splits, Depth  int
-	Entries        int
-	EntriesByLayer []int
-	// RoundShares holds the share of the training rows that finish in each round, up to the last that a packet can reach.
-	RoundShares []float64
-}
-
-// Figures measures the packing.
-func (p *Packing) Figures() Figures {
-	figures := Figures{Tally: p.source.tally(p.placed)}
-	figures.EntriesByLayer, figures.Entries = p.usage()
-	depths, rows := make([]int32, len(p.Steps)), make([]float64, p.Rounds)
-	lastRound, total := 0, 0.0
-	for i, node := range p.Tree.Nodes {
-		if !p.placed(int32(i)) {
-			continue
-		}
-		round := int(p.Steps[i]) / len(p.Layers)
-		figures.Splits, figures.Depth, lastRound = figures.Splits+1, max(figures.Depth, int(depths[i])+1), max(lastRound, round)
-		for _, child := range [...]int32{node.Left, node.Right} {
-			if depths[child] = depths[i] + 1; !p.placed(child) {
-				reaching := p.Tree.RowsAt(child)
-				rows[round], total = rows[round]+reaching, total+reaching
-			}
-		}
-	}
-	figures.RoundShares = slices.Clip(rows[:lastRound+1])
-	for round := range figures.RoundShares {
-		rows[round] /= max(total, 1e-300)
-	}
-	return figures
 }

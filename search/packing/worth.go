@@ -26,11 +26,10 @@ func (s *Source) weigh() (totals []float64) {
 	var name string
 	s.evidence, name = s.tree.Evidence()
 	s.gain, s.wanted = make([]float64, len(s.tree.Nodes)), make([]bool, len(s.tree.Nodes))
-	splits := func(node int32) bool { return !s.tree.Nodes[node].IsLeaf() }
-	tally := s.tally(splits)
+	tally := s.tally(func(node int32) bool { return !s.tree.Nodes[node].IsLeaf() })
 	for range 8 {
 		s.setGains(tally, name == model.HeldOutCounts)
-		totals = s.keepGainful(s.wanted, splits)
+		totals = s.wantGainful()
 		if name != model.HeldOutCounts {
 			break
 		}
@@ -87,18 +86,16 @@ func slopes(near model.Tally, metric model.Metric) (perCorrect, perPredicted []f
 	return measure(near.Correct), measure(near.Predicted)
 }
 
-// keepGainful marks the allowed splits that gain something, with those below
-// them, and returns those gains.
-func (s *Source) keepGainful(kept []bool, allowed func(node int32) bool) (totals []float64) {
-	totals = make([]float64, len(kept))
-	for i := int32(len(kept)) - 1; i >= 0; i-- {
-		if allowed(i) {
-			node := s.tree.Nodes[i]
+// wantGainful marks the splits that gain something, with those below them, and returns those gains.
+func (s *Source) wantGainful() (totals []float64) {
+	totals = make([]float64, len(s.wanted))
+	for i, node := range slices.Backward(s.tree.Nodes) {
+		if !node.IsLeaf() {
 			totals[i] = max(0, s.gain[i]+totals[node.Left]+totals[node.Right])
 		}
 	}
-	for i := range kept {
-		kept[i] = totals[i] > 0 && (i == 0 || kept[s.parents[i]])
+	for i := range s.wanted {
+		s.wanted[i] = totals[i] > 0 && (i == 0 || s.wanted[s.parents[i]])
 	}
 	return totals
 }
