@@ -29,7 +29,7 @@ conformance:
 soak:
 	go test -tags soak -p 1 -count 1 -timeout 3h -run Soak ./...
 
-# Needs GNU time and highs. BENCH=Models/usual/mlp runs a part.
+# Needs GNU time and highs, and times bundle if there is a p4c. BENCH=Models/usual/mlp runs a part.
 BENCH ?= .
 bench:
 	go test ./cmd/internal/bench -run '^$$' -bench '$(BENCH)' -benchtime 1x -timeout 3h

@@ -2,11 +2,8 @@ package bench
 
 import (
 	"os"
-	"os/exec"
 	"path/filepath"
-	"regexp"
 	"strconv"
-	"syscall"
 	"testing"
 	"time"
 
@@ -35,20 +32,8 @@ func adaptOnOneCore(b *testing.B, chip string) {
 		next := awaitStatus(b, status, func(s fleet.Status) bool { return s.Running != nil && s.Running.Plan.Entries <= rules })
 		b.ReportMetric(next.Running.AdaptMillis, "adapt-ms")
 	}
-	account, err := os.ReadFile("/proc/" + strconv.Itoa(agent.Pid) + "/status")
-	must(b, err)
-	kilobytes, err := strconv.ParseFloat(string(regexp.MustCompile(`VmHWM:\s*(\d+)`).FindSubmatch(account)[1]), 64)
-	must(b, err)
-	b.ReportMetric(kilobytes/1024, "peak-MB")
+	reportPeak(b, agent)
 	b.ReportMetric(0, "ns/op")
-}
-
-func background(b *testing.B, line []string) *os.Process {
-	command := exec.CommandContext(b.Context(), line[0], line[1:]...)
-	command.Cancel = func() error { return command.Process.Signal(syscall.SIGTERM) }
-	must(b, command.Start())
-	b.Cleanup(func() { _ = command.Wait() })
-	return command.Process
 }
 
 func awaitStatus(b *testing.B, path string, reached func(fleet.Status) bool) fleet.Status {

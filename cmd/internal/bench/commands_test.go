@@ -93,6 +93,10 @@ func BenchmarkModels(b *testing.B) {
 func useModel(b *testing.B, input, chip string) {
 	timed(b, "plan", "plan model.json --chip %s", chip)
 	timed(b, "compile", "compile model.json --chip %s --arch tna -o build", chip)
+	if _, err := exec.LookPath("p4c"); err == nil {
+		// The time is nearly all the P4 compiler's, and it takes minutes for a Tofino.
+		timed(b, "bundle", "bundle model.json --chip bmv2 -o programs.zip")
+	}
 	timed(b, "replay", "replay model.json %s --chip %s", input, chip)
 	timed(b, "drift", "drift model.json %s --window 1000 --html drift.html", input)
 	b.Run("agent", func(b *testing.B) { adaptOnOneCore(b, chip) })

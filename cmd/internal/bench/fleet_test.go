@@ -35,21 +35,29 @@ func BenchmarkFleet(b *testing.B) {
 		defer operator.Close()
 		must(b, switches.AwaitReports(b.Context(), operator))
 		usual.writeDryadTree(b, "model.json")
+		var names []string
+		for _, each := range switches.Switches {
+			names = append(names, each.Name)
+		}
+		reportAnHour(b, fleet.LinkConfig{URL: url, Trust: fleet.Trust{AllowUnsigned: true}}, names)
 
 		timed(b, "keygen", "keygen -o other.key")
+		timed(b, "completion", "completion bash")
 		timed(b, "setup", "setup")
-		timed(b, "permissions", "permissions %s", switches.Switches[0].Name)
+		timed(b, "permissions", "permissions %s", names[0])
 		timed(b, "dry-run", "push model.json --all --dry-run")
 		timed(b, "push", "push model.json --all")
 		timed(b, "budget", "budget --all --rules 2000")
 		timed(b, "status", "status")
 		timed(b, "drift", "drift --html drift.html")
-		b.Run("exporter", func(b *testing.B) { firstScrape(b, switches.Switches[s.switches-1].Name) })
+		b.Run("exporter", func(b *testing.B) { firstScrape(b, names[s.switches-1]) })
+		b.Run("watch", func(b *testing.B) { watchAll(b, s.switches) })
+		timed(b, "samples", "samples -o samples.csv")
 		timed(b, "resign", "resign")
 		timed(b, "unassign", "unassign --all")
 		timed(b, "rollback", "rollback")
 		timed(b, "history", "history")
-		timed(b, "forget", "forget %s", switches.Switches[0].Name)
+		timed(b, "forget", "forget %s", names[0])
 		timed(b, "demo", "demo --switches %d", s.switches)
 	})
 }
@@ -57,7 +65,7 @@ func BenchmarkFleet(b *testing.B) {
 // firstScrape lasts from the exporter's start until it serves the figures of a switch.
 func firstScrape(b *testing.B, name string) {
 	address := "127.0.0.1:" + programs.FreePort(b)
-	background(b, words("coppice exporter --listen %s", address))
+	exporter := background(b, words("coppice exporter --listen %s", address))
 	for start := time.Now(); time.Since(start) < time.Minute; time.Sleep(5 * time.Millisecond) {
 		response, err := http.Get("http://" + address + "/metrics")
 		if err != nil {
@@ -67,6 +75,7 @@ func firstScrape(b *testing.B, name string) {
 		must(b, err)
 		must(b, response.Body.Close())
 		if bytes.Contains(page, []byte(name)) {
+			reportPeak(b, exporter)
 			return
 		}
 	}

@@ -7,6 +7,7 @@ import (
 	"encoding/csv"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"slices"
 	"strconv"
@@ -60,8 +61,8 @@ func (c *samplesCommand) Run(ctx context.Context, con console) error {
 		con.remark("note", fmt.Sprintf("left out %d batches whose features differ from the newest one's; choose with --switch or --since", left))
 	}
 	var table bytes.Buffer
-	records := sampleRecords(batches)
-	if err := csv.NewWriter(&table).WriteAll(records); err != nil {
+	rows, err := writeSamples(&table, batches)
+	if err != nil {
 		return err
 	}
 	if c.Output == "" {
@@ -72,7 +73,7 @@ func (c *samplesCommand) Run(ctx context.Context, con console) error {
 	if err := renameio.WriteFile(c.Output, table.Bytes(), 0o600); err != nil {
 		return err
 	}
-	con.remark("wrote", fmt.Sprintf("%d samples to %s", len(records)-1, c.Output))
+	con.remark("wrote", fmt.Sprintf("%d samples to %s", rows, c.Output))
 	return nil
 }
 
@@ -106,7 +107,7 @@ func (c *samplesCommand) fetch(ctx context.Context, con console) (batches []batc
 	return batches, err
 }
 
-func sampleRecords(batches []batch) [][]string {
+func writeSamples(out io.Writer, batches []batch) (rows int, err error) {
 	newest := batches[len(batches)-1]
 	columns := []string{cmp.Or(newest.Label, "label"), "predicted", "switch", "sampled_at"}
 	keyed := slices.ContainsFunc(batches, func(b batch) bool { return len(b.Rows) > 0 && b.Rows[0].Key != nil })
@@ -114,7 +115,8 @@ func sampleRecords(batches []batch) [][]string {
 		columns = append(columns, "flow_source", "flow_destination", "flow_protocol")
 	}
 	header := distinctColumns(newest.Features, columns)
-	records := [][]string{header}
+	table := csv.NewWriter(out)
+	_ = table.Write(header) // Error reports any failure
 	for _, b := range batches {
 		for _, row := range b.Rows {
 			record := make([]string, 0, len(header))
@@ -125,10 +127,12 @@ func sampleRecords(batches []batch) [][]string {
 			if key := row.Key; keyed && key != nil {
 				record = append(record, usertext.Cell(key.Source.String()), usertext.Cell(key.Destination.String()), fmt.Sprint(key.Protocol))
 			}
-			records = append(records, record[:len(header)])
+			_ = table.Write(record[:len(header)])
 		}
+		rows += len(b.Rows)
 	}
-	return records
+	table.Flush()
+	return rows, table.Error()
 }
 
 // distinctColumns renames any further column that a reader could not tell from an earlier one.
