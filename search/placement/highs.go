@@ -15,6 +15,9 @@ import (
 // SolverProgram is the name of HiGHS on PATH.
 const SolverProgram = "highs"
 
+// HiGHS does not look at its clock in every phase. Past its limit by a tenth and this long, it is stopped and has found nothing.
+const overrun = 2 * time.Second
+
 // answer is what HiGHS found.
 type answer struct {
 	// held is nil if it found nothing. proven says that nothing better exists.
@@ -36,10 +39,15 @@ func (p *problem) solve(ctx context.Context, lp *linearProgram, limit time.Durat
 	); err != nil {
 		return answer{}, err
 	}
-	command := exec.CommandContext(ctx, SolverProgram, "--options_file", "options", "problem.lp")
+	patient, stop := context.WithTimeout(ctx, limit+limit/10+overrun)
+	defer stop()
+	command := exec.CommandContext(patient, SolverProgram, "--options_file", "options", "problem.lp")
 	command.Dir = dir
 	// HiGHS also exits with a failure when its time runs out, so the solution's status decides.
 	log, runErr := command.CombinedOutput()
+	if ctx.Err() == nil && patient.Err() != nil {
+		return answer{}, nil
+	}
 	solution, err := os.ReadFile(filepath.Join(dir, "solution"))
 	if err = cmp.Or(ctx.Err(), err); err != nil {
 		return answer{}, fmt.Errorf("HiGHS failed: %w\n%s", cmp.Or(ctx.Err(), runErr, err), log)

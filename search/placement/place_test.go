@@ -76,6 +76,19 @@ func TestHeuristicAnswersWhenTheSolverRunsOutOfTime(t *testing.T) {
 	}
 }
 
+func TestSolverThatIgnoresItsLimitIsStopped(t *testing.T) {
+	dir := t.TempDir()
+	if err := os.WriteFile(filepath.Join(dir, SolverProgram), []byte("#!/bin/sh\nexec sleep 600\n"), 0o700); err != nil {
+		t.Fatal(err)
+	}
+	t.Setenv("PATH", dir+":"+os.Getenv("PATH"))
+	r := row(resources.Budget{}, "a", "b", "c")
+	r.Method, r.TimeLimit = ILP, time.Millisecond
+	if placed, err := Place(t.Context(), r); err != nil || placed.Method != Heuristic || placed.Optimal {
+		t.Errorf("got %+v, %v", placed, err)
+	}
+}
+
 func TestBestFormThatCanBePlacedIsChosen(t *testing.T) {
 	r := row(resources.Budget{Rules: 1500}, "a", "b", "c")
 	r.Model.Network.Quality = map[model.Metric]float64{model.F1: 0.9}
