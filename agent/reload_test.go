@@ -17,6 +17,9 @@ import (
 	"coppice/agent/bundle"
 	"coppice/compiler"
 	"coppice/compiler/p4c"
+	"coppice/model"
+	"coppice/model/networktest"
+	"coppice/model/treetest"
 	"coppice/resources"
 	"coppice/search"
 	"coppice/simulator"
@@ -186,7 +189,7 @@ func TestASwitchWithoutACompilerUsesTheProgramsThatCameWithTheModel(t *testing.T
 	r := compiling(t, m, "stages = 8", 0)
 	file, err := bundle.Build(t.Context(), bundle.Order{
 		Compiler: &p4c.Compiler{Path: r.config.Compiler.Path}, Job: p4c.Job{Chip: resources.BMv2},
-		Request: search.Request{Model: m.Model, Budget: resources.Budget{Chip: resources.BMv2}}, Stages: []int{2, 8}, Built: func(*compiler.Plan) {},
+		Models: []*model.Model{m.Model}, Request: search.Request{Budget: resources.Budget{Chip: resources.BMv2}}, Stages: []int{2, 8}, Built: func(*compiler.Plan) {},
 	})
 	must(t, err)
 	must(t, os.Remove(r.config.Compiler.Path))
@@ -203,6 +206,33 @@ func TestASwitchWithoutACompilerUsesTheProgramsThatCameWithTheModel(t *testing.T
 	r.setBudget("stages = 2")
 	if status := r.awaitBudget(2, 0); status.Reloads != 2 || len(status.Problems) > 0 {
 		t.Errorf("%d reloads, %v", status.Reloads, status.Problems)
+	}
+}
+
+func TestOneBundleServesEveryShareOfANetwork(t *testing.T) {
+	t.Parallel()
+	network := networktest.Draw(1, networktest.Spec{Features: treetest.Carried(16, 16), Hidden: []int{4}, Heads: []int{2}})
+	shares := []*model.Model{network.Share(0), network.Share(1), network.Share()}
+	r := compiling(t, grow(t, 1, 5), "rounds = 1", 0)
+	r.config.Host.FeaturePorts = []uint32{0}
+	order := bundle.Order{
+		Compiler: &p4c.Compiler{Path: r.config.Compiler.Path}, Job: p4c.Job{Chip: resources.BMv2}, Built: func(*compiler.Plan) {},
+		Models: shares, Request: search.Request{Budget: resources.Budget{Chip: resources.BMv2}}, Stages: []int{5},
+	}
+	if _, err := bundle.Build(t.Context(), order); !errors.Is(err, search.ErrNoFit) || !strings.Contains(err.Error(), "model 1 of 3") {
+		t.Errorf("a share that fits no budget gave %v", err)
+	}
+	order.Stages = []int{5, 0}
+	file, err := bundle.Build(t.Context(), order)
+	must(t, err)
+	must(t, os.Remove(r.config.Compiler.Path))
+	r.config.Model.Programs = []string{r.path("programs.zip")}
+	must(t, os.WriteFile(r.path("programs.zip"), file, 0o600))
+	for _, share := range shares {
+		saved := treeOf(t, share)
+		r.setModel(saved.file)
+		r.start().awaitModel(saved)
+		r.stop()
 	}
 }
 

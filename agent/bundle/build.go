@@ -9,6 +9,7 @@ import (
 
 	"coppice/compiler"
 	"coppice/compiler/p4c"
+	"coppice/model"
 	"coppice/resources"
 	"coppice/resources/probe"
 	"coppice/search"
@@ -23,28 +24,31 @@ type Order struct {
 	Compiler *p4c.Compiler
 	// Job names the chip to compile for, and any host program.
 	Job p4c.Job
-	// Request is searched once for each of Stages; zero is all that are free.
+	// Request is searched for each of Models with each of Stages; zero stages are all that are free.
 	Request search.Request
+	Models  []*model.Model
 	Stages  []int
-	// Built hears of the plan for each budget.
+	// Built hears of each plan.
 	Built func(plan *compiler.Plan)
 }
 
-// Build compiles the best program for each budget, and returns the bundle's file.
+// Build compiles the best program for each model and each budget that holds it, and returns
+// the bundle's file. Every model must fit some budget, and every budget must hold some model.
 func Build(ctx context.Context, order Order) ([]byte, error) {
-	if len(order.Stages) > MaxPrograms {
-		return nil, fmt.Errorf("%d budgets are over the limit of %d", len(order.Stages), MaxPrograms)
+	if programs := len(order.Models) * len(order.Stages); programs > MaxPrograms {
+		return nil, fmt.Errorf("%d programs are over the limit of %d", programs, MaxPrograms)
 	}
 	free, err := order.probeHost(ctx)
 	if err != nil {
 		return nil, err
 	}
+	results, err := order.searchAll(ctx, free)
+	if err != nil {
+		return nil, err
+	}
 	var pipelines []device.Pipeline
-	for _, stages := range order.Stages {
-		request := order.Request
-		request.Budget.Stages = stages
-		request.Budget, _ = probe.Combine(probe.Reading{Budget: request.Budget}, free)
-		plan, pipeline, err := order.compileBest(ctx, request)
+	for _, result := range results {
+		plan, pipeline, err := order.compileBest(ctx, result)
 		if err != nil {
 			return nil, err
 		}
@@ -54,6 +58,30 @@ func Build(ctx context.Context, order Order) ([]byte, error) {
 		}
 	}
 	return Encode(order.Job.Chip, pipelines)
+}
+
+func (o *Order) searchAll(ctx context.Context, free probe.Reading) (results []*search.Result, _ error) {
+	modelMisses, budgetMisses := make([]int, len(o.Models)), make([]int, len(o.Stages))
+	for i, m := range o.Models {
+		for j, stages := range o.Stages {
+			request := o.Request
+			request.Model, request.Budget.Stages = m, stages
+			request.Budget, _ = probe.Combine(probe.Reading{Budget: request.Budget}, free)
+			result, err := search.Run(ctx, request)
+			if err == nil {
+				results = append(results, result)
+				continue
+			}
+			modelMisses[i]++
+			if budgetMisses[j]++; !errors.Is(err, search.ErrNoFit) || budgetMisses[j] == len(o.Models) {
+				return nil, err
+			}
+			if modelMisses[i] == len(o.Stages) {
+				return nil, fmt.Errorf("model %d of %d: %w", i+1, len(o.Models), err)
+			}
+		}
+	}
+	return results, nil
 }
 
 func (o *Order) probeHost(ctx context.Context) (_ probe.Reading, err error) {
@@ -71,11 +99,7 @@ func (o *Order) probeHost(ctx context.Context) (_ probe.Reading, err error) {
 	return probe.FromHost(report, chip)
 }
 
-func (o *Order) compileBest(ctx context.Context, request search.Request) (*compiler.Plan, device.Pipeline, error) {
-	result, err := search.Run(ctx, request)
-	if err != nil {
-		return nil, device.Pipeline{}, err
-	}
+func (o *Order) compileBest(ctx context.Context, result *search.Result) (*compiler.Plan, device.Pipeline, error) {
 	var first error
 	for plan := range result.Plans(MostRejections) {
 		job := o.Job

@@ -17,6 +17,7 @@ import (
 	"coppice/compiler"
 	"coppice/compiler/p4c"
 	"coppice/compiler/p4c/p4ctest"
+	"coppice/model"
 	"coppice/model/treetest"
 	"coppice/resources"
 	"coppice/search"
@@ -45,7 +46,7 @@ func TestConformanceAgentAsGuestAndFromABundle(t *testing.T) {
 
 	programs, err := bundle.Build(t.Context(), bundle.Order{
 		Compiler: p4ctest.Compiler(), Job: p4c.Job{Chip: resources.BMv2, Host: host}, Built: func(*compiler.Plan) {},
-		Request: search.Request{Model: m, Budget: resources.Budget{Chip: resources.BMv2}}, Stages: []int{8},
+		Models: []*model.Model{m}, Request: search.Request{Budget: resources.Budget{Chip: resources.BMv2}}, Stages: []int{8},
 	})
 	Must(t, err)
 	config.Model.Programs = []string{filepath.Join(dir, "programs.zip")}

@@ -15,7 +15,7 @@ import (
 )
 
 type bundleCommand struct {
-	Model      string             `arg:"" help:"Coppice model, or Dryad tree."`
+	Models     []string           `arg:"" name:"model" help:"Coppice models, such as the shares of a placement, or a Dryad tree."`
 	Output     string             `short:"o" required:"" placeholder:"FILE" help:"Bundle to write."`
 	Chip       resources.ChipName `enum:"tofino1,tofino2,bmv2" default:"tofino1" help:"Chip to compile for: ${enum}."`
 	Stages     []int              `placeholder:"N" help:"Stage budgets that the switches may have; each gets a program (default: the whole chip)."`
@@ -31,9 +31,10 @@ func (bundleCommand) Help() string {
 	return `Send the file with the model, by push --programs or the agent's --programs. A switch then
 searches within these programs, for this model and for later ones on the same features.
 
-Example:
+Examples:
 
-  coppice bundle model.json --stages 4,8 -o programs.zip`
+  coppice bundle model.json --stages 4,8 -o programs.zip
+  coppice bundle shares/share-0.json shares/share-1-2.json -o programs.zip`
 }
 
 func (c *bundleCommand) Run(ctx context.Context, con console) error {
@@ -54,9 +55,12 @@ func (c *bundleCommand) Run(ctx context.Context, con console) error {
 	if len(c.Stages) == 0 {
 		order.Stages = []int{0}
 	}
-	var err error
-	if order.Request.Model, err = model.Load(c.Model); err != nil {
-		return err
+	for _, path := range c.Models {
+		m, err := model.Load(path)
+		if err != nil {
+			return err
+		}
+		order.Models = append(order.Models, m)
 	}
 	file, err := bundle.Build(ctx, order)
 	if err != nil {

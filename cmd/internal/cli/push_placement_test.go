@@ -211,6 +211,15 @@ func TestPlacedNetworkEqualsTheEvaluatorThroughUpdates(t *testing.T) {
 	}
 }
 
+func TestPlacedPacketsThatWouldPassTheMTUGetNoVerdict(t *testing.T) {
+	c, m := startChain(t, false, func(int, *agent.Config) {}), placeableNetwork(1, 4)
+	c.place(m)
+	succeed(t, append(c.push(m), "--mtu", "100")...)
+	c.expect(nil)
+	succeed(t, append(c.push(m), "--mtu", "200")...)
+	c.expect(m)
+}
+
 func TestPlacementThatASwitchRefusesIsRolledBack(t *testing.T) {
 	c := startChain(t, false, func(number int, config *agent.Config) {
 		if number == 2 {
