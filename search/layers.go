@@ -71,6 +71,7 @@ func searchLayers(ctx context.Context, r Request) (*Result, error) {
 }
 
 // families lists what to try, starting with the one most likely to hold the whole tree.
+// The slowest follow, so that the cores finish together.
 func (s *layerSearch) families() ([]family, error) {
 	narrow, err := s.directLayers(narrowKeyBytes)
 	if err != nil {
@@ -97,11 +98,11 @@ func (s *layerSearch) families() ([]family, error) {
 	}
 	return []family{
 		{first: direct, rest: compare, guide: deep, loops: true},
+		onlyDirect,
 		{first: direct, rest: compare, guide: lean, loops: true},
 		{first: ranged, rest: compare, guide: deep, mostLayers: 4},
 		onlyRanges,
 		{first: s.marksLayer(direct), rest: compare, guide: deep, mostLayers: 3},
-		onlyDirect,
 	}, nil
 }
 

@@ -73,16 +73,25 @@ func (e *Encoding) declareOperands(b *compiler.Builder) map[int]string {
 	return operands
 }
 
+// compareWays gives each cluster of a Compare layer a mix, and counts their entries.
+func (w *rowWriter) compareWays() {
+	mixer, o := NewMixer(w.Mixes, len(w.Features)), outcome{rowWriter: w}
+	for i, root := range w.roots {
+		o.tests = w.testsOf(root, w.step)
+		mix, _ := mixer.Mix(&o.tests)
+		w.setWay(i, mix, o.assignSlots(w.Mixes[mix]))
+		w.outcomes += o.tests.Outcomes()
+	}
+}
+
 // compareRows writes the entries of some clusters of a Compare layer.
-func (w *rowWriter) compareRows(roots []int32) {
-	mixer := NewMixer(w.Mixes, len(w.Features))
-	outcome := outcome{rowWriter: w, row: make([]uint32, len(w.Features))}
-	for _, root := range roots {
-		outcome.root, outcome.tests = root, w.testsOf(root, w.step)
-		mix, _ := mixer.Mix(&outcome.tests)
-		addends := outcome.assignSlots(w.Mixes[mix])
-		outcome.enumerate(0)
-		w.finishCluster(root, mix, addends)
+func (w *rowWriter) compareRows() {
+	o := outcome{rowWriter: w, row: make([]uint32, len(w.Features))}
+	for i, root := range w.roots {
+		o.root, o.tests = root, w.testsOf(root, w.step)
+		o.assignSlots(w.Mixes[w.ways[i].action-verdictAction-1])
+		o.enumerate(0)
+		w.state++
 	}
 }
 

@@ -167,7 +167,7 @@ func (layer Layer) directKeys(b *compiler.Builder) (keys []program.Key) {
 }
 
 // directRows writes the entries of some clusters of a Direct layer.
-func (w *rowWriter) directRows(roots []int32, optimiser *prefix.Optimiser) {
+func (w *rowWriter) directRows(optimiser *prefix.Optimiser) {
 	list, layer := w.newDirectList(w.step, optimiser), w.Layers[w.Table(w.step)]
 	list.emit = func(exit int32) {
 		match := w.add(exit)
@@ -179,12 +179,12 @@ func (w *rowWriter) directRows(roots []int32, optimiser *prefix.Optimiser) {
 			}
 		}
 	}
-	for _, root := range roots {
+	for _, root := range w.roots {
 		first := len(w.rows)
 		list.cluster(root)
 		if w.table.Prioritised() {
 			prefix.Prioritise(w.rows[first:], w.table.Keys)
 		}
-		w.finishCluster(root, 0, nil)
+		w.state++
 	}
 }

@@ -4,7 +4,6 @@ import (
 	"slices"
 
 	"coppice/compiler"
-	"coppice/compiler/prefix"
 	"coppice/compiler/program"
 	"coppice/internal/parallel"
 )
@@ -18,33 +17,53 @@ type way struct {
 	args   []uint32
 }
 
-// Fill implements compiler.Part.
+// entrances holds the ways to one step's clusters. A node that is only passed on is a root in several steps.
+type entrances struct {
+	ways   []way
+	ofRoot map[int32]int32
+}
+
+// Fill implements compiler.Part. An entry holds what the next cluster compares, so all ways are found first.
 func (e *Encoding) Fill(f *compiler.Filler) {
-	var (
-		frontiers   [][]int32
-		firstStates []uint32
-		states      = slices.Repeat([]uint32{1}, len(e.Layers))
-	)
+	writers := e.writers(f)
+	parallel.For(len(writers), func(i int) { writers[i].findWays() })
+	parallel.For(len(writers), func(i int) { writers[i].write() })
+	tables := make([][]program.Entry, len(e.Layers))
+	parallel.For(len(tables), func(layer int) {
+		var parts [][]program.Entry
+		for _, w := range writers {
+			if e.Table(w.step) == layer {
+				parts = append(parts, w.rows)
+			}
+		}
+		tables[layer] = slices.Concat(parts...)
+	})
+	for layer, rows := range tables {
+		f.Add(e.TableName(layer), rows...)
+	}
+}
+
+// writers shares out the clusters, and numbers those of each table.
+func (e *Encoding) writers(f *compiler.Filler) (writers []*rowWriter) {
+	next, states := new(entrances), slices.Repeat([]uint32{1}, len(e.Layers))
 	states[0] = 0
 	for step, roots := range e.frontiers() {
-		frontiers, firstStates = append(frontiers, roots), append(firstStates, states[e.Table(step)])
-		states[e.Table(step)] += uint32(len(roots))
+		layer := e.Table(step)
+		table := &f.Program.Tables[f.Program.TableIndex(e.TableName(layer))]
+		ways := make([]way, len(roots))
+		*next = entrances{ways, make(map[int32]int32, len(roots))}
+		for i, root := range roots {
+			next.ofRoot[root] = int32(i)
+		}
+		next = new(entrances)
+		for some := range slices.Chunk(roots, clustersPerJob) {
+			writers = append(writers, &rowWriter{
+				Encoding: e, filler: f, table: table, step: step, roots: some, ways: ways[:len(some)], next: next, state: states[layer],
+			})
+			ways, states[layer] = ways[len(some):], states[layer]+uint32(len(some))
+		}
 	}
-	// An entry holds what the next cluster compares, so the last step comes first.
-	ways := make([]way, len(e.Tree.Nodes))
-	for step, roots := range slices.Backward(frontiers) {
-		table := &f.Program.Tables[f.Program.TableIndex(e.TableName(e.Table(step)))]
-		jobs := slices.Collect(slices.Chunk(roots, clustersPerJob))
-		rows := make([][]program.Entry, len(jobs))
-		parallel.For(len(jobs), func(job int) {
-			w := rowWriter{
-				Encoding: e, filler: f, table: table, ways: ways,
-				step: step, state: firstStates[step] + uint32(job*clustersPerJob),
-			}
-			rows[job] = w.write(jobs[job])
-		})
-		f.Add(table.Name, slices.Concat(rows...)...)
-	}
+	return writers
 }
 
 // rowWriter writes the entries of consecutive clusters of one step.
@@ -52,9 +71,15 @@ type rowWriter struct {
 	*Encoding
 	filler *compiler.Filler
 	table  *program.Table
-	ways   []way
 	step   int
-	state  uint32
+	roots  []int32
+	// ways lead to these clusters, and next to those of the following step.
+	ways []way
+	next *entrances
+	// state is the present cluster's.
+	state uint32
+	// outcomes counts the entries of a Compare step.
+	outcomes int
 
 	rows []program.Entry
 	// matches and args are unused memory, from which rows take theirs.
@@ -62,18 +87,28 @@ type rowWriter struct {
 	args    []uint32
 }
 
-func (w *rowWriter) write(roots []int32) []program.Entry {
-	switch w.Layers[w.Table(w.step)].Kind {
+func (w *rowWriter) kind() Kind { return w.Layers[w.Table(w.step)].Kind }
+
+func (w *rowWriter) findWays() {
+	if w.kind() == Compare {
+		w.compareWays()
+		return
+	}
+	for i := range w.roots {
+		w.setWay(i, 0, nil)
+	}
+}
+
+func (w *rowWriter) write() {
+	switch w.kind() {
 	case Direct:
-		w.Optimisers.Use(func(optimiser *prefix.Optimiser) { w.directRows(roots, optimiser) })
+		w.Optimisers.Use(w.directRows)
 	case Marks:
 		w.marksRows()
 	case Compare:
-		rows, _ := w.Rows(w.step, roots, w.table.Size)
-		w.rows, w.matches = make([]program.Entry, 0, rows), make([]program.Match, rows*len(w.table.Keys))
-		w.compareRows(roots)
+		w.rows, w.matches = make([]program.Entry, 0, w.outcomes), make([]program.Match, w.outcomes*len(w.table.Keys))
+		w.compareRows()
 	}
-	return w.rows
 }
 
 // take cuts n elements off a block of memory, which it renews when it runs out.
@@ -89,9 +124,11 @@ func take[T any](block *[]T, n int) []T {
 // add adds an entry of the present cluster that leads to exit, and returns its
 // match after the bank and the state, for the caller to set.
 func (w *rowWriter) add(exit int32) []program.Match {
-	to := w.ways[exit]
+	var to way
 	if w.Steps[exit] == Cut {
 		to = way{verdictAction, w.filler.Verdict(0, w.Tree.ClassAt(exit))}
+	} else {
+		to = w.next.ways[w.next.ofRoot[exit]]
 	}
 	match := take(&w.matches, len(w.table.Keys))
 	w.rows = append(w.rows, program.Entry{Match: match, Action: to.action, Args: to.args})
@@ -103,11 +140,10 @@ func (w *rowWriter) add(exit int32) []program.Match {
 	return match[2:]
 }
 
-// finishCluster records the way to the present cluster, and moves to the next.
-func (w *rowWriter) finishCluster(root int32, mix int, addends []uint32) {
+// setWay records the way to one of the writer's clusters, before it writes any.
+func (w *rowWriter) setWay(cluster, mix int, addends []uint32) {
 	args := take(&w.args, 1+len(addends))
-	args[0] = w.state
+	args[0] = w.state + uint32(cluster)
 	copy(args[1:], addends)
-	w.ways[root] = way{verdictAction + 1 + int32(mix), args}
-	w.state++
+	w.ways[cluster] = way{verdictAction + 1 + int32(mix), args}
 }

@@ -12,6 +12,9 @@ func (p *Packing) placed(node int32) bool { return p.Steps[node] != layers.Cut }
 // dropUseless prunes the splits that gain nothing without the ones that found no place, and returns what the rest gain.
 func (p *Packing) dropUseless(at int32) float64 {
 	if !p.placed(at) {
+		if p.source.wanted[at] {
+			p.byLayer = nil // entries were counted that pass it on
+		}
 		return 0
 	}
 	node := &p.Tree.Nodes[at]
