@@ -24,14 +24,14 @@ type depthStats struct {
 
 type splitStats struct {
 	count int
-	// prefixes is the entries that the splits take if matched by ternary.
-	prefixes int
+	// prefixes is the entries that the splits take if matched by ternary, and ranges if by range.
+	prefixes, ranges int
 	// rows is the training rows that they pass to the next level.
 	rows float64
 }
 
 func (s *splitStats) add(other splitStats) {
-	s.count, s.prefixes, s.rows = s.count+other.count, s.prefixes+other.prefixes, s.rows+other.rows
+	*s = splitStats{s.count + other.count, s.prefixes + other.prefixes, s.ranges + other.ranges, s.rows + other.rows}
 }
 
 func newDepthStats(m *model.Model, deepest int) *depthStats {
@@ -55,8 +55,9 @@ func newDepthStats(m *model.Model, deepest int) *depthStats {
 	for i, node := range tree.Nodes {
 		if depth := s.splitDepths[i]; int(depth) <= s.deepest {
 			s.tallies[depth].Split(tree, evidence, classes, int32(i))
-			prefixes := bits.OnesCount64(uint64(node.Threshold)+1) + bits.OnesCount32(m.Features[node.Feature].Max()-node.Threshold)
-			s.splits[depth][depths[i]][places[node.Feature]].add(splitStats{1, prefixes, tree.RowsAt(int32(i))})
+			above := m.Features[node.Feature].Max() - node.Threshold
+			prefixes, ranges := bits.OnesCount64(uint64(node.Threshold)+1)+bits.OnesCount32(above), 1+int(min(above, 1))
+			s.splits[depth][depths[i]][places[node.Feature]].add(splitStats{1, prefixes, ranges, tree.RowsAt(int32(i))})
 		}
 	}
 	for depth := 1; depth <= s.deepest; depth++ {
@@ -102,7 +103,7 @@ func (s *depthStats) fit(depth int, shape levels.Shape, capacity map[string]int)
 			charge, entries = charge+leaves, entries+leaves
 			for i, splits := range s.splits[depth][level] {
 				if s.widths[i] > shape.Bit {
-					charge, entries = charge+2*splits.count, entries+2*splits.count
+					charge, entries = charge+2*splits.count, entries+splits.ranges
 				} else {
 					charge, entries = charge+2*s.widths[i]*splits.count, entries+splits.prefixes
 				}

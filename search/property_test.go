@@ -83,6 +83,12 @@ func checkPlan(t simtest.TB, m *model.Model, budget resources.Budget, plan *comp
 	}
 }
 
+func TestRangeSplitAtTheMaximumTakesOneEntry(t *testing.T) {
+	m := treetest.Grow(0, treetest.Spec{Classes: 2, Leaves: 200, Wild: true, MaxDepth: 200, Features: treetest.Carried(16)})
+	budget := resources.Budget{Stages: 4, Rules: 150, Rounds: 4}
+	checkPlan(t, m, budget, best(t, search.Request{Model: m, Budget: budget, Paper: true}))
+}
+
 func TestEveryCandidateEqualsItsPrunedTree(t *testing.T) {
 	for _, paper := range []bool{true, false} {
 		t.Run(fmt.Sprint("paper=", paper), func(t *testing.T) {
