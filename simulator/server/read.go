@@ -11,6 +11,7 @@ import (
 	"coppice/compiler/program"
 	"coppice/transport/p4rt/p4v1"
 	"coppice/transport/p4rt/wire"
+	"coppice/transport/rawproto"
 )
 
 // responseBytes is about the size of each message of an answer. Above 32 KiB, gRPC clears a megabyte for each.
@@ -56,8 +57,8 @@ func (s service) Read(request *p4v1.ReadRequest, stream p4v1.P4Runtime_ReadServe
 
 // add appends one entity, which fill encodes.
 func (a *answer) add(fill func([]byte) []byte) error {
-	pending, start := wire.Open(a.pending, wire.ReadResponseEntities)
-	if a.pending = wire.Close(fill(pending), start); len(a.pending) < responseBytes {
+	pending, start := rawproto.Open(a.pending, wire.ReadResponseEntities)
+	if a.pending = rawproto.Close(fill(pending), start); len(a.pending) < responseBytes {
 		return nil
 	}
 	return a.flush()
@@ -70,7 +71,7 @@ func (a *answer) addMessage(entity *p4v1.Entity) error {
 }
 
 func (a *answer) flush() error {
-	err := a.stream.SendMsg(wire.NewRaw(a.pending))
+	err := a.stream.SendMsg(rawproto.New(a.pending))
 	a.pending = a.pending[:0]
 	return err
 }

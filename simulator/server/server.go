@@ -22,7 +22,7 @@ import (
 	"coppice/transport/link"
 	"coppice/transport/p4rt"
 	"coppice/transport/p4rt/p4v1"
-	"coppice/transport/p4rt/wire"
+	"coppice/transport/rawproto"
 )
 
 // DefaultCPUPort is the port of packet-outs and packet-ins, as BMv2 is usually started.
@@ -68,7 +68,7 @@ func New(options Options) *Server {
 		options.Switch = simulator.New(simulator.Options{})
 	}
 	options.CPUPort = cmp.Or(options.CPUPort, DefaultCPUPort)
-	settings := []grpc.ServerOption{grpc.MaxRecvMsgSize(link.MaxMessage), grpc.WaitForHandlers(true), grpc.ForceServerCodecV2(wire.Codec)}
+	settings := []grpc.ServerOption{grpc.MaxRecvMsgSize(link.MaxMessage), grpc.WaitForHandlers(true), grpc.ForceServerCodecV2(rawproto.Codec)}
 	if options.TLS != nil {
 		settings = append(settings, grpc.Creds(credentials.NewTLS(options.TLS)))
 	}
@@ -98,11 +98,11 @@ func serviceWithRawWrites() *grpc.ServiceDesc {
 			continue
 		}
 		description.Methods[i].Handler = func(s any, _ context.Context, decode func(any) error, _ grpc.UnaryServerInterceptor) (any, error) {
-			request := new(wire.Raw)
+			request := new(rawproto.Message)
 			if err := decode(request); err != nil {
 				return nil, err
 			}
-			return new(p4v1.WriteResponse), s.(service).write(wire.Encoded(request))
+			return new(p4v1.WriteResponse), s.(service).write(rawproto.Encoded(request))
 		}
 	}
 	return &description

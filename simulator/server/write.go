@@ -13,6 +13,7 @@ import (
 	"coppice/transport/device"
 	"coppice/transport/p4rt/p4v1"
 	"coppice/transport/p4rt/wire"
+	"coppice/transport/rawproto"
 )
 
 var changes = map[p4v1.Update_Type]device.Change{
@@ -22,7 +23,7 @@ var changes = map[p4v1.Update_Type]device.Change{
 // splitRequest decodes a WriteRequest, but for its updates.
 func splitRequest(encoded []byte) (request *p4v1.WriteRequest, updates [][]byte, _ error) {
 	var header []byte
-	fields := wire.Fields{Rest: encoded}
+	fields := rawproto.Fields{Rest: encoded}
 	for before := encoded; fields.Next(); before = fields.Rest {
 		if fields.Number == wire.WriteRequestUpdates {
 			updates = append(updates, fields.Bytes)
@@ -86,7 +87,7 @@ func batchStatus(results []error) error {
 func (s *Server) update(target *pipeline, decoder *wire.Decoder, encoded []byte) error {
 	var kind p4v1.Update_Type
 	var encodedEntity []byte
-	for fields := (wire.Fields{Rest: encoded}); fields.Next(); {
+	for fields := (rawproto.Fields{Rest: encoded}); fields.Next(); {
 		switch fields.Number {
 		case wire.UpdateType:
 			kind = p4v1.Update_Type(fields.Uint)
@@ -95,7 +96,7 @@ func (s *Server) update(target *pipeline, decoder *wire.Decoder, encoded []byte)
 		}
 	}
 	change, known := changes[kind]
-	body := wire.Fields{Rest: encodedEntity}
+	body := rawproto.Fields{Rest: encodedEntity}
 	if !known || !body.Next() {
 		return status.Error(codes.InvalidArgument, "the update has no type or no entity")
 	}

@@ -13,10 +13,12 @@ import (
 	"sync/atomic"
 
 	"google.golang.org/grpc"
+	"google.golang.org/protobuf/proto"
 
 	"coppice/transport/bfrt/bfrtpb"
 	"coppice/transport/device"
 	"coppice/transport/link"
+	"coppice/transport/rawproto"
 )
 
 // DefaultClientID is far from the small numbers that scripts pick.
@@ -112,20 +114,31 @@ func (c *Client) write(ctx context.Context, p4Name string, updates []*bfrtpb.Upd
 	})
 }
 
-func (c *Client) read(ctx context.Context, p4Name string, wanted ...*bfrtpb.Entity) (entities []*bfrtpb.Entity, _ error) {
+func (c *Client) read(ctx context.Context, p4Name string, wanted ...*bfrtpb.Entity) ([]*bfrtpb.Entity, error) {
+	encoded, err := c.readEncoded(ctx, p4Name, wanted...)
+	response := new(bfrtpb.ReadResponse)
+	if err = cmp.Or(err, proto.Unmarshal(encoded, response)); err != nil {
+		return nil, err
+	}
+	return response.Entities, nil
+}
+
+// readEncoded returns the responses end to end, which is the encoding of one that has all their entities.
+func (c *Client) readEncoded(ctx context.Context, p4Name string, wanted ...*bfrtpb.Entity) (encoded []byte, _ error) {
 	err := c.call(ctx, func(ctx context.Context) error {
-		stream, err := c.api.Read(ctx, &bfrtpb.ReadRequest{Target: c.target(), ClientId: c.options.ClientID, P4Name: p4Name, Entities: wanted})
-		for err == nil {
-			var response *bfrtpb.ReadResponse
-			response, err = stream.Recv()
-			entities = append(entities, response.GetEntities()...)
+		request := &bfrtpb.ReadRequest{Target: c.target(), ClientId: c.options.ClientID, P4Name: p4Name, Entities: wanted}
+		stream, err := c.api.Read(ctx, request, grpc.ForceCodecV2(rawproto.Codec))
+		for response := new(rawproto.Message); err == nil; {
+			if err = stream.RecvMsg(response); err == nil {
+				encoded = append(encoded, rawproto.Encoded(response)...)
+			}
 		}
 		return err
 	})
 	if !errors.Is(err, io.EOF) {
 		return nil, explain(err)
 	}
-	return entities, nil
+	return encoded, nil
 }
 
 // explain finds the first item that failed, since the call's own message says nothing.

@@ -2,9 +2,7 @@ package bfrt
 
 import (
 	"encoding/binary"
-	"errors"
 	"fmt"
-	"slices"
 
 	"coppice/compiler/program"
 	"coppice/transport/bfrt/bfrtpb"
@@ -89,48 +87,7 @@ func (t *table) key(entry *program.Entry) *bfrtpb.TableKey {
 	return &bfrtpb.TableKey{Fields: fields}
 }
 
-var errStrangeEntry = errors.New("the device sent an entry that its program cannot hold")
-
-// decode reports false for a default entry that is not one of the program's entries.
-func (t *table) decode(found *bfrtpb.TableEntry) (entry program.Entry, ours bool, _ error) {
-	action := slices.IndexFunc(t.actions, func(a actionInfo) bool { return a.ID == found.GetData().GetActionId() })
-	if found.IsDefaultEntry && (action < 0 || len(t.keys) > 0) {
-		return entry, false, nil
-	}
-	if action < 0 {
-		return entry, false, errStrangeEntry
-	}
-	var whole bool
-	entry.Action = int32(action)
-	if entry.Args, whole = valuesOf(found.Data, t.actions[action].Data); !whole {
-		return entry, false, errStrangeEntry
-	}
-	if len(t.keys) > 0 {
-		entry.Match = make([]program.Match, len(t.keys))
-	}
-	for _, field := range found.GetKey().GetFields() {
-		i := slices.IndexFunc(t.keys, func(key fieldInfo) bool { return key.ID == field.FieldId })
-		switch match := matchOf(field); {
-		case i >= 0:
-			entry.Match[i] = match
-		case field.FieldId == t.priorityID:
-			entry.Priority = device.InvertPriority(int32(match.Value))
-		default:
-			return entry, false, errStrangeEntry
-		}
-	}
-	return entry, true, nil
-}
-
-func matchOf(field *bfrtpb.KeyField) program.Match {
-	value, aux := field.GetExact().GetValue(), []byte(nil)
-	if ternary := field.GetTernary(); ternary != nil {
-		value, aux = ternary.Value, ternary.Mask
-	} else if span := field.GetRange(); span != nil {
-		value, aux = span.Low, span.High
-	}
-	return program.Match{Value: uint32(number(value)), Aux: uint32(number(aux))}
-}
+func exactValue(field *bfrtpb.KeyField) uint64 { return number(field.GetExact().GetValue()) }
 
 // dataField returns the field with that id, or nil.
 func dataField(data *bfrtpb.TableData, id uint32) *bfrtpb.DataField {

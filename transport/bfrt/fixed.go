@@ -111,7 +111,7 @@ func (c *Client) Ports(ctx context.Context) ([]device.Port, error) {
 		var gigabits int
 		_, _ = fmt.Sscanf(entry.field("$SPEED").GetStrVal(), "BF_SPEED_%dG", &gigabits) // BF_SPEED_NONE leaves zero
 		ports[i] = device.Port{
-			Number: matchOf(entry.key.Fields[0]).Value, Name: entry.field("$PORT_NAME").GetStrVal(),
+			Number: uint32(exactValue(entry.key.Fields[0])), Name: entry.field("$PORT_NAME").GetStrVal(),
 			Up: entry.field("$PORT_UP").GetBoolVal(), Mbps: 1000 * gigabits,
 		}
 	}

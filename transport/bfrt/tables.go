@@ -62,22 +62,12 @@ func (c *Client) Read(ctx context.Context, tables ...int) (program.Entries, erro
 	return entries, nil
 }
 
-func (c *Client) readTable(ctx context.Context, p4Name string, t *table) (entries []program.Entry, _ error) {
-	found, err := c.read(ctx, p4Name, entityOf(&bfrtpb.TableEntry{TableId: t.id, IsDefaultEntry: len(t.keys) == 0}))
+func (c *Client) readTable(ctx context.Context, p4Name string, t *table) ([]program.Entry, error) {
+	response, err := c.readEncoded(ctx, p4Name, entityOf(&bfrtpb.TableEntry{TableId: t.id, IsDefaultEntry: len(t.keys) == 0}))
 	if err != nil {
 		return nil, err
 	}
-	for _, entity := range found {
-		if entity.GetTableEntry().GetTableId() != t.id {
-			return nil, errStrangeEntry
-		}
-		if entry, ours, err := t.decode(entity.GetTableEntry()); err != nil {
-			return nil, err
-		} else if ours {
-			entries = append(entries, entry)
-		}
-	}
-	return entries, nil
+	return t.decodeAll(response)
 }
 
 // Counters implements device.Device. The program's owner has the driver collect all counts at once.
@@ -119,8 +109,8 @@ func (c *Client) readCounter(ctx context.Context, p4Name string, ids counter, si
 	cells, missing := make([]uint64, size), size
 	for _, entity := range found {
 		key, packets := entity.GetTableEntry().GetKey().GetFields(), dataField(entity.GetTableEntry().GetData(), ids.packetsID)
-		if len(key) == 1 && packets != nil && uint64(matchOf(key[0]).Value) < uint64(size) {
-			cells[matchOf(key[0]).Value] = number(packets.GetStream())
+		if len(key) == 1 && packets != nil && exactValue(key[0]) < uint64(size) {
+			cells[exactValue(key[0])] = number(packets.GetStream())
 			missing--
 		}
 	}

@@ -15,6 +15,7 @@ import (
 	"coppice/transport/link"
 	"coppice/transport/p4rt/p4v1"
 	"coppice/transport/p4rt/wire"
+	"coppice/transport/rawproto"
 )
 
 // Read implements device.Device. The result has an element for every table, empty for those not asked for.
@@ -116,18 +117,18 @@ func (c *Client) read(ctx context.Context, wanted []*p4v1.Entity, kind protowire
 	}
 	ctx, cancel := context.WithTimeout(ctx, c.options.Timeout)
 	defer cancel()
-	stream, err := c.api.Read(ctx, &p4v1.ReadRequest{DeviceId: c.options.DeviceID, Role: c.options.Role, Entities: wanted}, grpc.ForceCodecV2(wire.Codec))
+	stream, err := c.api.Read(ctx, &p4v1.ReadRequest{DeviceId: c.options.DeviceID, Role: c.options.Role, Entities: wanted}, grpc.ForceCodecV2(rawproto.Codec))
 	if err != nil {
 		return explain(err)
 	}
-	for response := new(wire.Raw); ; {
+	for response := new(rawproto.Message); ; {
 		if err := stream.RecvMsg(response); errors.Is(err, io.EOF) {
 			return nil
 		} else if err != nil {
 			return explain(err)
 		}
-		for entities := (wire.Fields{Rest: wire.Encoded(response)}); entities.Next(); {
-			entity := wire.Fields{Rest: entities.Bytes}
+		for entities := (rawproto.Fields{Rest: rawproto.Encoded(response)}); entities.Next(); {
+			entity := rawproto.Fields{Rest: entities.Bytes}
 			if entities.Number != wire.ReadResponseEntities || !entity.Next() || entity.Number != kind {
 				continue
 			}

@@ -11,6 +11,7 @@ import (
 	"coppice/transport/link"
 	"coppice/transport/p4rt/p4v1"
 	"coppice/transport/p4rt/wire"
+	"coppice/transport/rawproto"
 )
 
 // maxBatchBytes keeps a batch of wide entries under gRPC's usual limit of 4 MiB.
@@ -57,7 +58,7 @@ func (c *Client) writeRequest(now seat) *p4v1.WriteRequest {
 func (c *Client) send(ctx context.Context, request []byte) error {
 	ctx, cancel := context.WithTimeout(ctx, c.options.Timeout)
 	defer cancel()
-	return c.conn.Invoke(ctx, "/p4.v1.P4Runtime/Write", wire.NewRaw(request), new(p4v1.WriteResponse))
+	return c.conn.Invoke(ctx, "/p4.v1.P4Runtime/Write", rawproto.New(request), new(p4v1.WriteResponse))
 }
 
 func appendUpdate(b []byte, schema *wire.Schema, write device.Write) []byte {
@@ -68,9 +69,9 @@ func appendUpdate(b []byte, schema *wire.Schema, write device.Write) []byte {
 	if table.Keyless() { // a default entry is only ever modified; without an action, it is reset
 		kind = p4v1.Update_MODIFY
 	}
-	b, update := wire.Open(b, wire.WriteRequestUpdates)
-	b, entity := wire.Open(wire.AppendUint(b, wire.UpdateType, uint64(kind)), wire.UpdateEntity)
-	return wire.Close(wire.Close(table.AppendEntry(b, &write.Entry, wire.Portable), entity), update)
+	b, update := rawproto.Open(b, wire.WriteRequestUpdates)
+	b, entity := rawproto.Open(rawproto.AppendUint(b, wire.UpdateType, uint64(kind)), wire.UpdateEntity)
+	return rawproto.Close(rawproto.Close(table.AppendEntry(b, &write.Entry, wire.Portable), entity), update)
 }
 
 // isFull knows that PI reports a full table as UNKNOWN, and that it checks all else before the target does.

@@ -19,7 +19,7 @@ import (
 
 	"coppice/transport/device/devicetest"
 	"coppice/transport/link"
-	"coppice/transport/p4rt/wire"
+	"coppice/transport/rawproto"
 )
 
 // serve answers every method in memory, and returns the options that reach it.
@@ -43,29 +43,29 @@ func (r *Recording) Record(t testing.TB, address string, trim func(method string
 	var mu sync.Mutex
 	return serve(t, func(method string, client grpc.ServerStream) error {
 		call := &Call{Method: method}
-		note := func(fromDevice bool, message []byte) *wire.Raw {
+		note := func(fromDevice bool, message []byte) *rawproto.Message {
 			mu.Lock()
 			defer mu.Unlock()
 			if len(call.Messages) == 0 {
 				r.Calls = append(r.Calls, call)
 			}
 			call.Messages = append(call.Messages, Message{fromDevice, message})
-			return wire.NewRaw(message)
+			return rawproto.New(message)
 		}
 		device, err := conn.NewStream(client.Context(), &grpc.StreamDesc{ClientStreams: true, ServerStreams: true}, method)
 		if err != nil {
 			return err
 		}
 		go func() {
-			for request := new(wire.Raw); client.RecvMsg(request) == nil; request = new(wire.Raw) {
-				_ = device.SendMsg(note(false, wire.Encoded(request))) // RecvMsg reports a failure
+			for request := new(rawproto.Message); client.RecvMsg(request) == nil; request = new(rawproto.Message) {
+				_ = device.SendMsg(note(false, rawproto.Encoded(request))) // RecvMsg reports a failure
 			}
 			_ = device.CloseSend()
 		}()
 		for err == nil {
-			response := new(wire.Raw)
+			response := new(rawproto.Message)
 			if err = device.RecvMsg(response); err == nil {
-				err = client.SendMsg(note(true, trim(method, wire.Encoded(response))))
+				err = client.SendMsg(note(true, trim(method, rawproto.Encoded(response))))
 			}
 		}
 		if errors.Is(err, io.EOF) {
@@ -103,11 +103,11 @@ func (r *Recording) Play(t testing.TB) link.Options {
 
 func (c *Call) play(t testing.TB, client grpc.ServerStream) (err error) {
 	for _, message := range c.Messages {
-		request := new(wire.Raw)
+		request := new(rawproto.Message)
 		if message.FromDevice {
-			err = client.SendMsg(wire.NewRaw(message.Bytes))
-		} else if err = client.RecvMsg(request); err == nil && !bytes.Equal(wire.Encoded(request), message.Bytes) {
-			t.Errorf("%s got %.200x\nand the device got %.200x", c.Method, wire.Encoded(request), message.Bytes)
+			err = client.SendMsg(rawproto.New(message.Bytes))
+		} else if err = client.RecvMsg(request); err == nil && !bytes.Equal(rawproto.Encoded(request), message.Bytes) {
+			t.Errorf("%s got %.200x\nand the device got %.200x", c.Method, rawproto.Encoded(request), message.Bytes)
 		}
 		if err != nil {
 			return err

@@ -1,5 +1,7 @@
 package wire
 
+import "coppice/transport/rawproto"
+
 // Field numbers of CounterEntry and the messages inside it.
 const (
 	cellCounterID = 1
@@ -17,15 +19,15 @@ type Cell struct {
 
 // Append adds the cell as the content of an Entity.
 func (c Cell) Append(b []byte) []byte {
-	b, entry := Open(b, EntityCounterEntry)
-	b, index := Open(AppendUint(b, cellCounterID, uint64(c.CounterID)), cellIndex)
-	b, data := Open(Close(AppendUint(b, indexValue, c.Index), index), cellData)
-	return Close(Close(AppendUint(b, dataPackets, c.Packets), data), entry)
+	b, entry := rawproto.Open(b, EntityCounterEntry)
+	b, index := rawproto.Open(rawproto.AppendUint(b, cellCounterID, uint64(c.CounterID)), cellIndex)
+	b, data := rawproto.Open(rawproto.Close(rawproto.AppendUint(b, indexValue, c.Index), index), cellData)
+	return rawproto.Close(rawproto.Close(rawproto.AppendUint(b, dataPackets, c.Packets), data), entry)
 }
 
 // DecodeCell reads a CounterEntry.
 func DecodeCell(encoded []byte) (cell Cell) {
-	for fields := (Fields{Rest: encoded}); fields.Next(); {
+	for fields := (rawproto.Fields{Rest: encoded}); fields.Next(); {
 		switch fields.Number {
 		case cellCounterID:
 			cell.CounterID = uint32(fields.Uint)

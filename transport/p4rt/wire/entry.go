@@ -6,6 +6,7 @@ import (
 	"google.golang.org/protobuf/encoding/protowire"
 
 	"coppice/compiler/program"
+	"coppice/transport/rawproto"
 )
 
 // Field numbers of TableEntry and the messages inside it.
@@ -48,8 +49,8 @@ const (
 // AppendEntry adds an entry of the table, as the content of an Entity.
 // The entry of a table without keys is its default entry.
 func (t *Table) AppendEntry(b []byte, entry *program.Entry, form Form) []byte {
-	b, start := Open(b, EntityTableEntry)
-	b = AppendUint(b, entryTableID, uint64(t.ID))
+	b, start := rawproto.Open(b, EntityTableEntry)
+	b = rawproto.AppendUint(b, entryTableID, uint64(t.ID))
 	for i := range t.keys {
 		if key := &t.keys[i]; !key.joined {
 			b = key.append(b, t.fieldMatch(i, entry.Match), form)
@@ -58,11 +59,11 @@ func (t *Table) AppendEntry(b []byte, entry *program.Entry, form Form) []byte {
 	if entry.Action != NoAction {
 		b = t.actions[entry.Action].append(b, entry.Args)
 	}
-	b = AppendUint(b, entryPriority, uint64(entry.Priority))
+	b = rawproto.AppendUint(b, entryPriority, uint64(entry.Priority))
 	if t.Keyless() {
-		b = AppendUint(b, entryIsDefault, 1)
+		b = rawproto.AppendUint(b, entryIsDefault, 1)
 	}
-	return Close(b, start)
+	return rawproto.Close(b, start)
 }
 
 // wildcard is the match that P4Runtime expresses by leaving the field out.
@@ -79,8 +80,8 @@ func (k *key) append(b []byte, match program.Match, form Form) []byte {
 	if k.kind != matchExact && match == k.wildcard() {
 		return b
 	}
-	b, outer := Open(b, entryMatch)
-	b, inner := Open(AppendUint(b, matchFieldID, uint64(k.id)), byte(k.kind))
+	b, outer := rawproto.Open(b, entryMatch)
+	b, inner := rawproto.Open(rawproto.AppendUint(b, matchFieldID, uint64(k.id)), byte(k.kind))
 	if form == Portable && k.kind == matchRange && match == byteRange {
 		b = append(b, matchValue<<3|byte(protowire.BytesType), 2, 0, 0)
 	} else {
@@ -89,19 +90,19 @@ func (k *key) append(b []byte, match program.Match, form Form) []byte {
 	if k.kind != matchExact {
 		b = appendBitstring(b, matchAux, match.Aux)
 	}
-	return Close(Close(b, inner), outer)
+	return rawproto.Close(rawproto.Close(b, inner), outer)
 }
 
 func (a *action) append(b []byte, args []uint32) []byte {
-	b, outer := Open(b, entryAction)
-	b, inner := Open(b, directAction)
-	b = AppendUint(b, actionID, uint64(a.id))
+	b, outer := rawproto.Open(b, entryAction)
+	b, inner := rawproto.Open(b, directAction)
+	b = rawproto.AppendUint(b, actionID, uint64(a.id))
 	for i, param := range a.params {
 		var start int
-		b, start = Open(b, actionParams)
-		b = Close(appendBitstring(AppendUint(b, paramID, uint64(param.id)), paramValue, args[i]), start)
+		b, start = rawproto.Open(b, actionParams)
+		b = rawproto.Close(appendBitstring(rawproto.AppendUint(b, paramID, uint64(param.id)), paramValue, args[i]), start)
 	}
-	return Close(Close(b, inner), outer)
+	return rawproto.Close(rawproto.Close(b, inner), outer)
 }
 
 // Row is a decoded TableEntry.
@@ -141,7 +142,7 @@ func (d *Decoder) Entry(encoded []byte) (row Row, err error) {
 	var tableID uint64
 	var encodedAction []byte
 	d.encodedMatches = d.encodedMatches[:0]
-	fields := Fields{Rest: encoded}
+	fields := rawproto.Fields{Rest: encoded}
 	for fields.Next() {
 		switch fields.Number {
 		case entryTableID:
@@ -209,7 +210,7 @@ func (d *Decoder) match(t *Table, encoded []byte, into []program.Match, seen *se
 	var id uint64
 	var kind protowire.Number
 	var body []byte
-	fields := Fields{Rest: encoded}
+	fields := rawproto.Fields{Rest: encoded}
 	for fields.Next() {
 		if fields.Number == matchFieldID {
 			id = fields.Uint
@@ -238,7 +239,7 @@ func (d *Decoder) match(t *Table, encoded []byte, into []program.Match, seen *se
 
 func (d *Decoder) values(k *key, encoded []byte) (match program.Match, err error) {
 	var hasValue, hasAux, oneByte bool
-	fields := Fields{Rest: encoded}
+	fields := rawproto.Fields{Rest: encoded}
 	for fields.Next() {
 		switch {
 		case fields.Number == matchValue:
@@ -266,7 +267,7 @@ func (d *Decoder) values(k *key, encoded []byte) (match program.Match, err error
 
 func (d *Decoder) action(table *Table, encoded []byte, row *Row) error {
 	row.Entry.Action = NoAction
-	outer := Fields{Rest: encoded}
+	outer := rawproto.Fields{Rest: encoded}
 	if !outer.Next() {
 		return nil
 	}
@@ -289,14 +290,14 @@ func (d *Decoder) action(table *Table, encoded []byte, row *Row) error {
 func (a *action) decodeArgs(encoded []byte, args []uint32) error {
 	var seen seenSet
 	given := 0
-	fields := Fields{Rest: encoded}
+	fields := rawproto.Fields{Rest: encoded}
 	for fields.Next() {
 		if fields.Number != actionParams {
 			continue
 		}
 		var id uint64
 		var value []byte
-		for param := (Fields{Rest: fields.Bytes}); param.Next(); {
+		for param := (rawproto.Fields{Rest: fields.Bytes}); param.Next(); {
 			switch param.Number {
 			case paramID:
 				id = param.Uint
@@ -337,7 +338,7 @@ func position(list []key, id uint64) int {
 }
 
 func uintField(encoded []byte, number protowire.Number) uint64 {
-	for fields := (Fields{Rest: encoded}); fields.Next(); {
+	for fields := (rawproto.Fields{Rest: encoded}); fields.Next(); {
 		if fields.Number == number {
 			return fields.Uint
 		}

@@ -13,6 +13,7 @@ import (
 	"coppice/transport/device/devicetest"
 	"coppice/transport/p4rt/p4info"
 	"coppice/transport/p4rt/p4v1"
+	"coppice/transport/rawproto"
 )
 
 func schemaOf(t testing.TB, p *program.Program) *Schema {
@@ -124,7 +125,7 @@ func TestPIsRanges(t *testing.T) {
 	schema, entry := schemaOf(t, devicetest.Program(8)), devicetest.Rule(1, 1).Entry
 	entry.Match[2] = byteRange
 	for _, form := range []Form{Canonical, Portable} {
-		entity := Fields{Rest: schema.Tables[devicetest.Rules].AppendEntry(nil, &entry, form)}
+		entity := rawproto.Fields{Rest: schema.Tables[devicetest.Rules].AppendEntry(nil, &entry, form)}
 		entity.Next()
 		if _, err := (&Decoder{Schema: schema, RefusesByteRange: true}).Entry(entity.Bytes); (err == nil) != (form == Portable) {
 			t.Errorf("portable is %v: %v", form, err)
@@ -166,7 +167,7 @@ func FuzzDecoder(f *testing.F) {
 		if err != nil || row.IsDefault {
 			return
 		}
-		entity := Fields{Rest: schema.Tables[row.Table].AppendEntry(nil, &row.Entry, Portable)}
+		entity := rawproto.Fields{Rest: schema.Tables[row.Table].AppendEntry(nil, &row.Entry, Portable)}
 		entity.Next()
 		if again, err := decoder.Entry(entity.Bytes); err != nil || !reflect.DeepEqual(again, row) {
 			t.Errorf("%+v became %+v, %v", row, again, err)

@@ -1,4 +1,4 @@
-package wire
+package rawproto
 
 import (
 	"slices"
@@ -8,7 +8,7 @@ import (
 	"google.golang.org/grpc/mem"
 )
 
-// Codec is gRPC's own, except that it fills a Raw with one copy rather than field by field.
+// Codec is gRPC's own, except that it fills a Message with one copy rather than field by field.
 var Codec encoding.CodecV2 = rawCodec{encoding.GetCodecV2(proto.Name)}
 
 type rawCodec struct{ encoding.CodecV2 }
@@ -17,7 +17,7 @@ type rawCodec struct{ encoding.CodecV2 }
 func (rawCodec) Name() string { return "" }
 
 func (c rawCodec) Unmarshal(data mem.BufferSlice, message any) error {
-	raw, isRaw := message.(*Raw)
+	raw, isRaw := message.(*Message)
 	if !isRaw {
 		return c.CodecV2.Unmarshal(data, message)
 	}
