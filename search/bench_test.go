@@ -6,7 +6,9 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime"
 	"testing"
+	"time"
 
 	"coppice/compiler"
 	"coppice/internal/shareddata"
@@ -25,15 +27,42 @@ func timeAdapting(b *testing.B, request search.Request) {
 	b.ReportAllocs()
 	var plan *compiler.Plan
 	for b.Loop() {
-		plan = best(b, request)
-		if _, err := plan.Entries(0, compiler.Settings{}); err != nil {
-			b.Fatal(err)
-		}
-		if _, err := templates.Render(plan.Program, templates.TNA, templates.Options{}); err != nil {
-			b.Fatal(err)
-		}
+		plan = adapt(b, request)
 	}
 	b.ReportMetric(float64(plan.Leaves), "leaves")
+}
+
+func adapt(b *testing.B, request search.Request) *compiler.Plan {
+	plan := best(b, request)
+	if _, err := plan.Entries(0, compiler.Settings{}); err != nil {
+		b.Fatal(err)
+	}
+	if _, err := templates.Render(plan.Program, templates.TNA, templates.Options{}); err != nil {
+		b.Fatal(err)
+	}
+	return plan
+}
+
+// BenchmarkTwoCores takes turns with one core and two, so that a change in the machine's speed falls on both.
+func BenchmarkTwoCores(b *testing.B) {
+	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(0))
+	m := treetest.Grow(7, treetest.Spec{Leaves: 50000, MaxDepth: 40})
+	for _, stages := range []int{5, 8, 12} {
+		b.Run(fmt.Sprint("stages=", stages), func(b *testing.B) {
+			var took [2]time.Duration
+			for b.Loop() {
+				for i := range took {
+					runtime.GOMAXPROCS(i + 1)
+					start := time.Now()
+					for range 3 { // enough for each turn to collect its own garbage
+						adapt(b, search.Request{Model: m, Budget: resources.Budget{Stages: stages}})
+					}
+					took[i] += time.Since(start)
+				}
+			}
+			b.ReportMetric(took[0].Seconds()/took[1].Seconds(), "times-faster")
+		})
+	}
 }
 
 // BenchmarkPaper also times the authors' Python, if DRYAD names a copy of their repository.

@@ -25,26 +25,39 @@ type entrances struct {
 
 // Fill implements compiler.Part. An entry holds what the next cluster compares, so all ways are found first.
 func (e *Encoding) Fill(f *compiler.Filler) {
-	writers := e.writers(f)
+	byLayer := e.writers(f)
+	writers := slices.Concat(byLayer...)
 	parallel.For(len(writers), func(i int) { writers[i].findWays() })
+	tables := make([][]program.Entry, len(byLayer))
+	parallel.For(len(tables), func(layer int) { tables[layer] = shareTable(byLayer[layer]) })
 	parallel.For(len(writers), func(i int) { writers[i].write() })
-	tables := make([][]program.Entry, len(e.Layers))
-	parallel.For(len(tables), func(layer int) {
-		var parts [][]program.Entry
-		for _, w := range writers {
-			if e.Table(w.step) == layer {
-				parts = append(parts, w.rows)
+	for layer, rows := range tables {
+		if e.Layers[layer].Kind != Compare {
+			for _, w := range byLayer[layer] {
+				rows = append(rows, w.rows...)
 			}
 		}
-		tables[layer] = slices.Concat(parts...)
-	})
-	for layer, rows := range tables {
 		f.Add(e.TableName(layer), rows...)
 	}
 }
 
-// writers shares out the clusters, and numbers those of each table.
-func (e *Encoding) writers(f *compiler.Filler) (writers []*rowWriter) {
+// shareTable gives each writer of a Compare layer its part of the table, which saves joining them.
+func shareTable(writers []*rowWriter) []program.Entry {
+	size := 0
+	for _, w := range writers {
+		size += w.outcomes
+	}
+	table := make([]program.Entry, size)
+	rest := table
+	for _, w := range writers {
+		w.rows, rest = rest[:0:w.outcomes], rest[w.outcomes:]
+	}
+	return table
+}
+
+// writers shares out each layer's clusters, and numbers them.
+func (e *Encoding) writers(f *compiler.Filler) (byLayer [][]*rowWriter) {
+	byLayer = make([][]*rowWriter, len(e.Layers))
 	next, states := new(entrances), slices.Repeat([]uint32{1}, len(e.Layers))
 	states[0] = 0
 	for step, roots := range e.frontiers() {
@@ -57,13 +70,13 @@ func (e *Encoding) writers(f *compiler.Filler) (writers []*rowWriter) {
 		}
 		next = new(entrances)
 		for some := range slices.Chunk(roots, clustersPerJob) {
-			writers = append(writers, &rowWriter{
+			byLayer[layer] = append(byLayer[layer], &rowWriter{
 				Encoding: e, filler: f, table: table, step: step, roots: some, ways: ways[:len(some)], next: next, state: states[layer],
 			})
 			ways, states[layer] = ways[len(some):], states[layer]+uint32(len(some))
 		}
 	}
-	return writers
+	return byLayer
 }
 
 // rowWriter writes the entries of consecutive clusters of one step.
@@ -106,7 +119,7 @@ func (w *rowWriter) write() {
 	case Marks:
 		w.marksRows()
 	case Compare:
-		w.rows, w.matches = make([]program.Entry, 0, w.outcomes), make([]program.Match, w.outcomes*len(w.table.Keys))
+		w.matches = make([]program.Match, w.outcomes*len(w.table.Keys))
 		w.compareRows()
 	}
 }
