@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"reflect"
 
 	"coppice/compiler"
 	"coppice/compiler/program"
@@ -39,7 +40,7 @@ func (u *update) headStart(ctx context.Context, plan *compiler.Plan) error {
 	if err != nil {
 		return fmt.Errorf("reading the device: %w", err)
 	}
-	if len(now) != len(u.held) || difference(u.selectorAt, now[u.selectorAt], u.held[u.selectorAt]).len() > 0 {
+	if len(now) != len(u.held) || !reflect.DeepEqual(now[u.selectorAt], u.held[u.selectorAt]) {
 		return nil
 	}
 	err = u.send(ctx, c)

@@ -2,6 +2,7 @@ package install_test
 
 import (
 	"context"
+	"errors"
 	"testing"
 
 	"coppice/compiler"
@@ -42,6 +43,21 @@ func TestLaterUpdatesReadTheTablesOnce(t *testing.T) {
 	const selectorReads = 2
 	if held := counter.read - inUpdate; inUpdate != held+selectorReads {
 		t.Errorf("the update read %d entries of %d", inUpdate, held)
+	}
+}
+
+func TestBankThatWentLiveOnAnEmptyDeviceIsNotTakenForTheSpare(t *testing.T) {
+	plans := family(t, 3, 12, resources.Budget{Stages: 3})
+	r := newRig(t, simulator.Options{}, plans[0], nil)
+	installer := r.installer(nil)
+	err := r.Load(t.Context(), device.Pipeline{Program: plans[0].Program})
+	if err = errors.Join(err, installer.Prepare(t.Context(), plans[0], simtest.Settings())); err != nil {
+		t.Fatal(err)
+	}
+	apply(t, r.installer(nil), plans[0])
+	r.probes, r.allowed = probesOf(plans, 5), []*compiler.Plan{plans[0], plans[2]}
+	if apply(t, installer, plans[2]); r.running() != plans[2] {
+		t.Error("the plan does not run")
 	}
 }
 

@@ -44,7 +44,7 @@ type Installer struct {
 
 // Report says what an Apply did, even one that failed.
 type Report struct {
-	// Writes counts the entries sent. It is zero if the device held the plan already.
+	// Writes counts the entries sent. It is zero if the device held the plan already, unless another writer put it there.
 	Writes int
 	// Live is the last plan known to have gone live in Bank, or nil if none did.
 	Live *compiler.Plan

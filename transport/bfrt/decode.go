@@ -38,6 +38,8 @@ type message [keyRange + 1]struct {
 type decoder struct {
 	*table
 	strange bool
+	// given marks the arguments that the present entry has.
+	given []bool
 }
 
 func (t *table) decodeAll(response []byte) (entries []program.Entry, _ error) {
@@ -118,13 +120,13 @@ func (d *decoder) args(data []byte, params []fieldInfo) (args []uint32) {
 	if len(params) == 0 {
 		return nil
 	}
-	args, missing := make([]uint32, len(params)), len(params)
+	args, d.given = make([]uint32, len(params)), append(d.given[:0], make([]bool, len(params))...)
 	d.each(data, dataFields, func(field message) {
 		if i := placeOf(params, field[dataFieldID].number); i >= 0 {
-			args[i], missing = uint32(number(field[dataStream].bytes)), missing-1
+			args[i], d.given[i] = uint32(number(field[dataStream].bytes)), true
 		}
 	})
-	d.expect(missing == 0)
+	d.expect(!slices.Contains(d.given, false))
 	return args
 }
 

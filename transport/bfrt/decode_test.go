@@ -41,7 +41,7 @@ func TestDecoderReadsWhatTheGeneratedTypesWrite(t *testing.T) {
 		"of another table":    encode(func(e *bfrtpb.TableEntry) { e.TableId++ }),
 		"with another action": encode(func(e *bfrtpb.TableEntry) { e.Data.ActionId++ }),
 		"with another key":    encode(func(e *bfrtpb.TableEntry) { e.Key.Fields[0].FieldId = 9 }),
-		"without an argument": encode(func(e *bfrtpb.TableEntry) { e.Data.Fields = e.Data.Fields[1:] }),
+		"without an argument": encode(func(e *bfrtpb.TableEntry) { e.Data.Fields[0] = e.Data.Fields[1] }),
 	} {
 		if _, err := known.decodeAll(strange); !errors.Is(err, errStrangeEntry) {
 			t.Errorf("an entry %s gave %v", name, err)
