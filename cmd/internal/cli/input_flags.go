@@ -15,7 +15,7 @@ import (
 
 // labelFlags say where the labels of the data are.
 type labelFlags struct {
-	Label      []string `placeholder:"COL" help:"Label column of each task. For captures: folder (the default), file, or a column of --flow-labels."`
+	Label      []string `placeholder:"COL" help:"Label column of each task. For captures: folder (the default, except in coppice features), file, or a column of --flow-labels."`
 	FlowLabels string   `placeholder:"CSV" help:"Table of 5-tuples and times that labels captures."`
 }
 

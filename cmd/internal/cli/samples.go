@@ -30,12 +30,13 @@ type samplesCommand struct {
 
 func (samplesCommand) Help() string {
 	return `Writes a row per sample: the model's features, an empty label to fill in, the switch's own
-verdict, and where and when it was taken. Train on the result together with the old data.
+verdict, and where and when it was taken. Train on the result together with the old data,
+with the flags that trained the model before.
 
 Example:
 
   coppice samples --since 1h -o new.csv
-  coppice train tree old.csv new.csv --label label --features ip_length,ttl -o model.json`
+  coppice train tree captures new.csv -o model.json`
 }
 
 // batch is one switch's samples after one alarm.
@@ -109,7 +110,7 @@ func (c *samplesCommand) fetch(ctx context.Context, con console) (batches []batc
 
 func writeSamples(out io.Writer, batches []batch) (rows int, err error) {
 	newest := batches[len(batches)-1]
-	columns := []string{cmp.Or(newest.Label, "label"), "predicted", "switch", "sampled_at"}
+	columns := []string{cmp.Or(newest.Label, "label"), traffic.PredictedColumn, "switch", traffic.SampledAtColumn}
 	keyed := slices.ContainsFunc(batches, func(b batch) bool { return len(b.Rows) > 0 && b.Rows[0].Key != nil })
 	if keyed {
 		columns = append(columns, "flow_source", "flow_destination", "flow_protocol")

@@ -70,10 +70,39 @@ func TestFromAnAlarmToANewModel(t *testing.T) {
 
 	b.label(at("new.csv"), shifted)
 	b.exits(0, "train", "tree", at("old.csv"), at("new.csv"), "--label", "folder", "--features", features, "-o", at("new.json"))
+	b.exits(0, "train", "tree", at("old"), at("new.csv"), "--features", features, "-o", at("mixed.json"))
+	mixed, err := model.Load(at("mixed.json"))
+	b.must(err)
+	samples, err := os.ReadFile(at("new.csv"))
+	b.must(err)
+	unbinned := strings.Count(string(samples), "\n") - 1
+	for _, count := range mixed.Baseline.Histograms[0].Counts {
+		unbinned -= int(count)
+	}
+	if unbinned != 0 {
+		t.Errorf("the baseline is not that of the samples: %+v", mixed.Baseline)
+	}
 	retrained, err := model.Load(at("new.json"))
 	if b.must(err); retrained.Features[1].Header != model.TTL || !slices.Equal(retrained.Tasks[0].Classes, synthetic.Classes) {
 		t.Errorf("the new model has %+v and %+v", retrained.Features, retrained.Tasks)
 	}
+}
+
+func TestRetrainingWithABaselineEndsTheAlarm(t *testing.T) {
+	b := newBench(t)
+	at := func(name string) string { return filepath.Join(b.dir, name) }
+	b.exits(0, "generate", at("old"), "--packets", "60000")
+	b.exits(0, "generate", at("later"), "--mixed", at("later.pcap"), "--packets", "60000", "--shift", "1", "--seed", "1")
+	for window, flags := range map[string][]string{"5000": nil, "200": {"--packets", "4"}} {
+		train := append([]string{"train", "tree", at("old"), at("later"), "-o", at("model.json")}, flags...)
+		b.exits(0, train...)
+		_, blended := b.windows(at("model.json"), at("later.pcap"), "--window", window)
+		b.exits(0, append(train, "--baseline", at("later.pcap"))...)
+		if _, rebased := b.windows(at("model.json"), at("later.pcap"), "--window", window); len(blended) == 0 || len(rebased) > 0 {
+			t.Errorf("%v: alarms in windows %v with all data for a baseline, and %v with the later", flags, blended, rebased)
+		}
+	}
+	b.exits(1, "train", "tree", at("old"), "--baseline", at("missing.pcap"), "-o", at("model.json"))
 }
 
 // label fills in the label of each sample, which must be of a packet that was sent.

@@ -1,11 +1,13 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
 	"os"
+	"slices"
 	"time"
 
 	"github.com/schollz/progressbar/v3"
@@ -24,10 +26,11 @@ type trainFlags struct {
 	Features     []string `placeholder:"NAME" help:"Features to train on (default: every column of numbers, or the usual ones of captures)."`
 	Without      []string `placeholder:"NAME" help:"Features to leave out of those."`
 	featureFlags `embed:""`
-	Fallback     bool    `default:"true" negatable:"" help:"With --packets and captures, add a per-packet tree for flows with no verdict yet."`
-	HoldOut      float64 `default:"0.2" placeholder:"SHARE" help:"Share of the data kept from training, to prune and score by (default: ${default})."`
-	Seed         uint64  `placeholder:"N" help:"Seed of the split and of training."`
-	Name         string  `help:"Name of the model, shown in a fleet's status."`
+	Fallback     bool     `default:"true" negatable:"" help:"With --packets and captures, add a per-packet tree for flows with no verdict yet."`
+	HoldOut      float64  `default:"0.2" placeholder:"SHARE" help:"Share of the data kept from training, to prune and score by (default: ${default})."`
+	Seed         uint64   `placeholder:"N" help:"Seed of the split and of training."`
+	Baseline     []string `placeholder:"DATA" help:"Data like the traffic to come, against which drift is measured; it needs no labels (default: tables from coppice samples among the data, or else all of it)."`
+	Name         string   `help:"Name of the model, shown in a fleet's status."`
 }
 
 // selection is what the flags ask for. A trainer may change it before it reads.
@@ -41,10 +44,16 @@ func (f *trainFlags) read(ctx context.Context, con console, selection traffic.Se
 	if !(f.HoldOut >= 0 && f.HoldOut < 1) {
 		return nil, misuse{errors.New("--hold-out is a share from 0 up to 1, such as 0.2")}
 	}
-	if err := checkOutput(f.Output, append([]string{f.FlowLabels}, f.Data...)...); err != nil {
+	if err := checkOutput(f.Output, slices.Concat([]string{f.FlowLabels}, f.Data, f.Baseline)...); err != nil {
 		return nil, err
 	}
-	input, err := f.input(f.Data, []string{traffic.UsualLabel})
+	for _, path := range f.Baseline {
+		if _, err := os.Stat(path); err != nil {
+			return nil, fmt.Errorf("--baseline: %w", err) // now, and not after the training
+		}
+	}
+	_, sampleLabel := traffic.SampleTables(f.Data)
+	input, err := f.input(f.Data, []string{cmp.Or(sampleLabel, traffic.UsualLabel)})
 	if err != nil {
 		return nil, err
 	}
@@ -83,12 +92,15 @@ func loneClasses(data *traffic.Dataset) (warnings []string) {
 	return warnings
 }
 
-// finish adds the fallback tree, saves the model and says what it reads.
+// finish adds the fallback tree and the baseline, saves the model and says what it reads.
 func (f *trainFlags) finish(ctx context.Context, con console, m *model.Model, data *traffic.Dataset) error {
 	if data.FirstPackets != nil {
 		if err := cart.AddFallback(ctx, m, data, cart.Options{HoldOut: f.HoldOut, Seed: f.Seed}); err != nil {
 			return fmt.Errorf("the fallback tree: %w", err)
 		}
+	}
+	if err := f.rebase(ctx, con, m); err != nil {
+		return err
 	}
 	m.Name = f.Name
 	if err := m.Save(f.Output); err != nil {
