@@ -142,6 +142,8 @@ func (ad *adaptation) logInstalled(r fleet.Running) {
 	ad.log.Info("classifying", facts...)
 }
 
+var noPortMap = warning(fleet.NoPortMap, "set host.port_map (--port-map)", "the built-in host has no port map, so it forwards nothing")
+
 // remarks are the warnings that go with a live plan.
 func (ad *adaptation) remarks(plan *compiler.Plan) (remarks []fleet.Problem) {
 	settings := ad.work.settings
@@ -160,7 +162,7 @@ func (ad *adaptation) remarks(plan *compiler.Plan) (remarks []fleet.Problem) {
 			"%s %.4f is under the floor of %g, so the switch only counts", plan.Metric, plan.Quality, settings.QualityFloor))
 	}
 	if !plan.Frame.Guest && len(settings.PortMap)+len(settings.EchoPorts) == 0 {
-		remarks = append(remarks, warning(fleet.NoPortMap, "set host.port_map (--port-map)", "the built-in host has no port map, so it forwards nothing"))
+		remarks = append(remarks, noPortMap)
 	}
 	return remarks
 }

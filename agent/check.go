@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io/fs"
 	"iter"
+	"path/filepath"
 	"slices"
 	"time"
 
@@ -57,8 +58,8 @@ func Check(ctx context.Context, config Config, options Options) iter.Seq[Finding
 		subject string
 		run     func(context.Context) (string, error)
 	}{
-		{"configuration", c.configuration}, {"state", c.state}, {"device", c.device}, {"links", c.linkSpeeds},
-		{"budget", c.limits}, {"compiler", c.compiler}, {"model", c.model}, {"nats", c.nats},
+		{"configuration", c.configuration}, {"state", c.state}, {"status", c.statusFile}, {"host", c.host}, {"device", c.device},
+		{"links", c.linkSpeeds}, {"budget", c.limits}, {"compiler", c.compiler}, {"model", c.model}, {"nats", c.nats},
 	}
 	return func(yield func(Finding) bool) {
 		for i, check := range checks {
@@ -98,6 +99,27 @@ func (c *checker) state(context.Context) (_ string, err error) {
 		return dir + " will be created", nil
 	}
 	return dir, advise(cmp.Or(err, about(dir, unix.Access(dir, unix.W_OK))), "give the directory to the agent's user")
+}
+
+func (c *checker) statusFile(context.Context) (string, error) {
+	path := c.config.StatusFile
+	if path == "" {
+		return "no file is written", nil
+	}
+	if err := unix.Access(filepath.Dir(path), unix.W_OK); err != nil {
+		return "", warning("", "make its directory, unless the service does", "%s cannot be written now: %v", path, err)
+	}
+	return path, nil
+}
+
+func (c *checker) host(context.Context) (string, error) {
+	switch host := c.config.Host; {
+	case host.guest():
+		return "your own program", nil
+	case len(host.PortMap)+len(host.EchoPorts) == 0:
+		return "", noPortMap
+	}
+	return "the built-in one", nil
 }
 
 func (c *checker) device(ctx context.Context) (string, error) {
@@ -167,6 +189,17 @@ func (c *checker) limits(context.Context) (string, error) {
 	c.budget = budget
 	detail := fmt.Sprintf("%s (%s), stages %d (%s), rounds %d (%s)",
 		budget.Chip, sources["chip"], budget.StageLimit(chip), sources["stages"], max(budget.Rounds, 1), sources["rounds"])
+	stated := func(name string, is bool, value any) {
+		if is {
+			detail += fmt.Sprintf(", %s %v (%s)", name, value, sources[name])
+		}
+	}
+	stated("rules", budget.Rules > 0, budget.Rules)
+	stated("tcam_blocks", len(budget.TCAMBlocks) > 0, budget.TCAMBlocks)
+	stated("sram_blocks", len(budget.SRAMBlocks) > 0, budget.SRAMBlocks)
+	if budget.Alpha != nil {
+		stated("alpha", true, *budget.Alpha)
+	}
 	return detail, advise(budget.Validate(), "mend [budget]")
 }
 

@@ -1,6 +1,7 @@
 package fleet
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -35,7 +36,8 @@ func Check(ctx context.Context, config LinkConfig) error {
 	case errors.Is(err, nats.ErrNoResponders):
 		return ErrNoFleet
 	case err != nil:
-		return fmt.Errorf("%w; give the switch the permissions that coppice permissions prints", errors.Join(conn.LastError(), err))
+		return fmt.Errorf("%w; the credentials must be those of the switch named %q, with the permissions that coppice permissions prints",
+			cmp.Or(conn.LastError(), err), config.Name)
 	case len(data) == 0:
 		return nil
 	}
