@@ -175,7 +175,10 @@ func TestOperatorsCannotOverwriteEachOtherUnknowingly(t *testing.T) {
 func TestAKeyIsRotated(t *testing.T) {
 	f := newFleet(t, 0, nil)
 	newKey, newPublic := f.keygen("new.key")
-	f.exits(1, "keygen", "-o", newKey)
+	shown, _ := f.exits(0, "keygen", "--show", "-o", newKey)
+	if again, _ := f.exits(1, "keygen", "-o", newKey); again != shown {
+		t.Errorf("a second keygen printed %q in place of the kept key %q", again, shown)
+	}
 	f.start(2, func(number int, config *agent.Config) {
 		if number == 0 {
 			config.Trust.Keys = append(config.Trust.Keys, newPublic)

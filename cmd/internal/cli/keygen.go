@@ -25,11 +25,7 @@ Example:
 
 func (c *keygenCommand) Run(con console) (err error) {
 	if c.Show {
-		config, err := keyFlags{Key: c.Output}.config(true)
-		if err == nil {
-			_, err = fmt.Fprintln(con.out, config.Key.Public)
-		}
-		return err
+		return c.show(con)
 	}
 	if c.Output == "" {
 		if c.Output, err = defaultKeyPath(); err != nil {
@@ -40,11 +36,23 @@ func (c *keygenCommand) Run(con console) (err error) {
 	if err != nil {
 		return err
 	}
-	if err := createSecret(c.Output, append(secret, '\n')); err != nil {
+	if err := createSecret(c.Output, append(secret, '\n')); errors.Is(err, fs.ErrExist) {
+		// A shell has already emptied the file that the public key was to go to.
+		_ = c.show(con)
+		return fmt.Errorf("%s exists already, and was kept; --show prints its public key, and -o names another file", c.Output)
+	} else if err != nil {
 		return err
 	}
 	con.remark("wrote", c.Output)
 	_, err = fmt.Fprintln(con.out, key.Public)
+	return err
+}
+
+func (c *keygenCommand) show(con console) error {
+	config, err := keyFlags{Key: c.Output}.config(true)
+	if err == nil {
+		_, err = fmt.Fprintln(con.out, config.Key.Public)
+	}
 	return err
 }
 
@@ -54,9 +62,7 @@ func createSecret(path string, secret []byte) error {
 		return err
 	}
 	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
-	if errors.Is(err, fs.ErrExist) {
-		return fmt.Errorf("%s exists already; print its public key with --show, or name another file with -o", path)
-	} else if err != nil {
+	if err != nil {
 		return err
 	}
 	_, err = file.Write(secret)

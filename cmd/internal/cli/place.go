@@ -64,6 +64,9 @@ func (c *placeCommand) Run(ctx context.Context, con console) (err error) {
 	if len(unread) > 0 {
 		con.remark("note", fmt.Sprintf("the columns %.40q mean nothing here, and were left out", unread))
 	}
+	if loose := r.Topology.Loose(); len(loose) > 0 {
+		con.remark("note", fmt.Sprintf("%.40q have neither a link nor a role, and so hold nothing", loose))
+	}
 	if r.Budgets, err = c.budgets(ctx, con, r.Topology); err != nil {
 		return err
 	}

@@ -50,6 +50,14 @@ func TestPlaceWithoutHiGHSSaysThatItIsAHeuristic(t *testing.T) {
 	}
 }
 
+func TestPlaceNamesARowThatIsNoSwitch(t *testing.T) {
+	table := scratchFile(t, "t.csv", "switch,role,neighbour\na,ingress,b\nb,,c\nc,egress,\nTotal,,\n")
+	var log bytes.Buffer
+	if code := cli.Main([]string{"place", saved(t, placeableNetwork(1, 4)), table}, nil, &log, &log); code != 0 || !strings.Contains(log.String(), `["Total"] have neither`) {
+		t.Error(code, &log)
+	}
+}
+
 func TestPlaceRefusals(t *testing.T) {
 	t.Setenv("PATH", "")
 	m, short := saved(t, placeableNetwork(1, 4)), scratchFile(t, "t.csv", "switch,role,stages,neighbour\na,ingress,9,b\nb,egress,9,\n")

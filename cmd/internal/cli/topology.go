@@ -12,6 +12,10 @@ type topologyCommand struct {
 	FatTree fatTreeTopologyCommand `cmd:"" help:"A fat-tree, with traffic from all other pods to the last."`
 }
 
+func (topologyCommand) Help() string {
+	return "Example:\n\n  coppice topology fat-tree --pods 4 > topology.csv"
+}
+
 // uniformFlags give every switch of a generated topology the same budget.
 type uniformFlags struct {
 	Chip   resources.ChipName `enum:"tofino1,tofino2,bmv2" default:"tofino1" help:"Chip of each switch: ${enum}."`

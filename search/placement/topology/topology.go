@@ -131,3 +131,13 @@ func (t *Topology) addRoute(names []string, numbers map[string]int) error {
 }
 
 var errNoPath = errors.New("there is no path: give one switch the role ingress and another the role egress")
+
+// Loose names the switches that no path can reach, such as a spreadsheet's row of totals.
+func (t *Topology) Loose() (names []string) {
+	for at, s := range t.Switches {
+		if len(t.neighbours[at]) == 0 && s.Role == "" && !slices.ContainsFunc(t.routes, func(route []int) bool { return slices.Contains(route, at) }) {
+			names = append(names, s.Name)
+		}
+	}
+	return names
+}

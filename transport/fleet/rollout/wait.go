@@ -50,7 +50,7 @@ func (outcomes Outcomes) Err() error {
 		first := outcomes[slices.IndexFunc(outcomes, func(o Outcome) bool { return o.Verdict == Failed })]
 		return fmt.Errorf("%d of %d switches failed, the first being %q: %q", failed, len(outcomes), first.Switch, first.Reason)
 	case away > 0:
-		return fmt.Errorf("%d of %d switches are away, and will catch up when they return; coppice forget removes a retired one", away, len(outcomes))
+		return fmt.Errorf("%d of %d switches are away, and will catch up when they return; coppice status lists the names in use, and coppice forget removes a retired one", away, len(outcomes))
 	}
 	return nil
 }
