@@ -19,14 +19,23 @@ type way struct {
 
 // entrances holds the ways to one step's clusters. A node that is only passed on is a root in several steps.
 type entrances struct {
+	roots  []int32
 	ways   []way
 	ofRoot map[int32]int32
 }
 
+func (e *entrances) index() {
+	e.ofRoot = make(map[int32]int32, len(e.roots))
+	for i, root := range e.roots {
+		e.ofRoot[root] = int32(i)
+	}
+}
+
 // Fill implements compiler.Part. An entry holds what the next cluster compares, so all ways are found first.
 func (e *Encoding) Fill(f *compiler.Filler) {
-	byLayer := e.writers(f)
+	byLayer, steps := e.writers(f)
 	writers := slices.Concat(byLayer...)
+	parallel.For(len(steps), func(i int) { steps[i].index() })
 	parallel.For(len(writers), func(i int) { writers[i].findWays() })
 	tables := make([][]program.Entry, len(byLayer))
 	parallel.For(len(tables), func(layer int) { tables[layer] = shareTable(byLayer[layer]) })
@@ -56,7 +65,7 @@ func shareTable(writers []*rowWriter) []program.Entry {
 }
 
 // writers shares out each layer's clusters, and numbers them.
-func (e *Encoding) writers(f *compiler.Filler) (byLayer [][]*rowWriter) {
+func (e *Encoding) writers(f *compiler.Filler) (byLayer [][]*rowWriter, steps []*entrances) {
 	byLayer = make([][]*rowWriter, len(e.Layers))
 	next, states := new(entrances), slices.Repeat([]uint32{1}, len(e.Layers))
 	states[0] = 0
@@ -64,11 +73,8 @@ func (e *Encoding) writers(f *compiler.Filler) (byLayer [][]*rowWriter) {
 		layer := e.Table(step)
 		table := &f.Program.Tables[f.Program.TableIndex(e.TableName(layer))]
 		ways := make([]way, len(roots))
-		*next = entrances{ways, make(map[int32]int32, len(roots))}
-		for i, root := range roots {
-			next.ofRoot[root] = int32(i)
-		}
-		next = new(entrances)
+		*next = entrances{roots: roots, ways: ways}
+		steps, next = append(steps, next), new(entrances)
 		for some := range slices.Chunk(roots, clustersPerJob) {
 			byLayer[layer] = append(byLayer[layer], &rowWriter{
 				Encoding: e, filler: f, table: table, step: step, roots: some, ways: ways[:len(some)], next: next, state: states[layer],
@@ -76,7 +82,7 @@ func (e *Encoding) writers(f *compiler.Filler) (byLayer [][]*rowWriter) {
 			ways, states[layer] = ways[len(some):], states[layer]+uint32(len(some))
 		}
 	}
-	return byLayer
+	return byLayer, steps
 }
 
 // rowWriter writes the entries of consecutive clusters of one step.

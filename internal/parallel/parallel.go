@@ -25,5 +25,11 @@ func For(n int, work func(i int)) {
 	workers.Wait()
 }
 
+// Stretches is For over consecutive stretches of 0 to n-1, for work that is small for each.
+func Stretches(n int, work func(first, end int)) {
+	const length = 8192
+	For((n+length-1)/length, func(i int) { work(i*length, min(n, (i+1)*length)) })
+}
+
 // Do runs the jobs and returns when all have finished.
 func Do(jobs ...func()) { For(len(jobs), func(i int) { jobs[i]() }) }

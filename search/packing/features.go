@@ -18,7 +18,9 @@ func (s *Source) Ranking() []int {
 		}
 	}
 	for _, at := range s.byTotal.splits {
-		add(int(s.tree.Nodes[at].Feature))
+		if add(int(s.tree.Nodes[at].Feature)); len(ranking) == len(s.features) {
+			break
+		}
 	}
 	for feature := range s.features {
 		add(feature)

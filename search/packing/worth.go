@@ -4,6 +4,7 @@ import (
 	"math"
 	"slices"
 
+	"coppice/internal/parallel"
 	"coppice/model"
 )
 
@@ -46,28 +47,28 @@ func (s *Source) weigh() (totals []float64) {
 // cannot show overfitting, so by them the whole tree is wanted.
 func (s *Source) setGains(near model.Tally, heldOut bool) {
 	perCorrect, perPredicted := slopes(near, s.metric)
-	for i, node := range s.tree.Nodes {
-		if node.IsLeaf() {
-			continue
+	gainOf := func(before uint8, child int32) float64 {
+		after := s.classes[child]
+		if after == before {
+			return 0
 		}
-		gain, before := 0.0, s.classes[i]
-		for _, child := range [...]int32{node.Left, node.Right} {
-			after := s.classes[child]
-			if after == before {
-				continue
-			}
-			counts, rows := s.evidenceAt(child), 0.0
-			for _, count := range counts {
-				rows += count
-			}
-			change := perCorrect[after]*counts[after] - perCorrect[before]*counts[before] + rows*(perPredicted[after]-perPredicted[before])
-			if !heldOut {
-				change = max(0, change)
-			}
-			gain += change + token
+		counts, rows := s.evidenceAt(child), 0.0
+		for _, count := range counts {
+			rows += count
 		}
-		s.gain[i] = gain
+		change := perCorrect[after]*counts[after] - perCorrect[before]*counts[before] + rows*(perPredicted[after]-perPredicted[before])
+		if !heldOut {
+			change = max(0, change)
+		}
+		return change + token
 	}
+	parallel.Stretches(len(s.gain), func(first, end int) {
+		for i := first; i < end; i++ {
+			if node := &s.tree.Nodes[i]; !node.IsLeaf() {
+				s.gain[i] = gainOf(s.classes[i], node.Left) + gainOf(s.classes[i], node.Right)
+			}
+		}
+	})
 }
 
 // slopes says how the metric moves with each class's correct and predicted rows.
