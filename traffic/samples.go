@@ -1,9 +1,5 @@
 package traffic
 
-import (
-	"os"
-)
-
 // A table of samples from switches has a label column, and then these two among others.
 const (
 	PredictedColumn = "predicted"
@@ -15,9 +11,6 @@ const (
 func SampleTables(paths []string) (tables []string, label string) {
 	found, _ := findInputs(paths)
 	for _, path := range found.tables {
-		if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() {
-			continue // a pipe can be read only once
-		}
 		t, err := openTable(path, []string{PredictedColumn, SampledAtColumn})
 		if err != nil {
 			continue

@@ -15,9 +15,6 @@ import (
 func (f *trainFlags) rebase(ctx context.Context, con console, m *model.Model) error {
 	paths := f.Baseline
 	if len(paths) == 0 {
-		paths, _ = traffic.SampleTables(f.Data)
-	}
-	if len(paths) == 0 {
 		return nil
 	}
 	data, err := traffic.ReadFor(m, traffic.Input{Paths: paths}.Until(ctx))

@@ -52,7 +52,10 @@ func (f *trainFlags) read(ctx context.Context, con console, selection traffic.Se
 			return nil, fmt.Errorf("--baseline: %w", err) // now, and not after the training
 		}
 	}
-	_, sampleLabel := traffic.SampleTables(f.Data)
+	samples, sampleLabel := traffic.SampleTables(f.Data)
+	if len(f.Baseline) == 0 {
+		f.Baseline = samples
+	}
 	input, err := f.input(f.Data, []string{cmp.Or(sampleLabel, traffic.UsualLabel)})
 	if err != nil {
 		return nil, err
