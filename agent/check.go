@@ -189,16 +189,10 @@ func (c *checker) limits(context.Context) (string, error) {
 	c.budget = budget
 	detail := fmt.Sprintf("%s (%s), stages %d (%s), rounds %d (%s)",
 		budget.Chip, sources["chip"], budget.StageLimit(chip), sources["stages"], max(budget.Rounds, 1), sources["rounds"])
-	stated := func(name string, is bool, value any) {
-		if is {
-			detail += fmt.Sprintf(", %s %v (%s)", name, value, sources[name])
-		}
-	}
-	stated("rules", budget.Rules > 0, budget.Rules)
-	stated("tcam_blocks", len(budget.TCAMBlocks) > 0, budget.TCAMBlocks)
-	stated("sram_blocks", len(budget.SRAMBlocks) > 0, budget.SRAMBlocks)
-	if budget.Alpha != nil {
-		stated("alpha", true, *budget.Alpha)
+	further := budget
+	further.Chip, further.Stages, further.Rounds = "", 0, 0
+	for _, figure := range further.Figures() {
+		detail += fmt.Sprintf(", %s %s (%s)", figure[0], figure[1], sources[figure[0]])
 	}
 	return detail, advise(budget.Validate(), "mend [budget]")
 }

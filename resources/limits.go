@@ -66,3 +66,22 @@ func freeBlocks(list []int, stage, all int) int {
 	}
 	return min(all, list[min(stage, len(list)-1)])
 }
+
+// Figures lists what the budget states, each by its name in a file and its value.
+func (b Budget) Figures() (figures [][2]string) {
+	add := func(name string, stated bool, value any) {
+		if stated {
+			figures = append(figures, [2]string{name, fmt.Sprint(value)})
+		}
+	}
+	add("chip", b.Chip != "", b.Chip)
+	add("stages", b.Stages > 0, b.Stages)
+	add("rules", b.Rules > 0, b.Rules)
+	add("rounds", b.Rounds > 0, b.Rounds)
+	if b.Alpha != nil {
+		add("alpha", true, *b.Alpha)
+	}
+	add("tcam_blocks", len(b.TCAMBlocks) > 0, b.TCAMBlocks)
+	add("sram_blocks", len(b.SRAMBlocks) > 0, b.SRAMBlocks)
+	return figures
+}

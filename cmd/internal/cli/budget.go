@@ -73,7 +73,7 @@ func (c *budgetCommand) Run(ctx context.Context, con console) error {
 	if err != nil {
 		return err
 	}
-	stated := len(budgetFigures(limits)) > 0
+	stated := len(limits.Figures()) > 0
 	if stated && c.Clear {
 		return misuse{errors.New("--clear takes no limits beside it")}
 	}

@@ -65,29 +65,10 @@ func describeQuality(plan compiler.Summary) string {
 	return fmt.Sprintf("%s %.4f", usertext.Terminal(cmp.Or(string(plan.Metric), "f1")), plan.Quality)
 }
 
-// budgetFigures returns each figure that a budget states, as its JSON name and its value.
-func budgetFigures(budget resources.Budget) (figures [][2]string) {
-	add := func(name string, stated bool, value any) {
-		if stated {
-			figures = append(figures, [2]string{name, usertext.Terminal(fmt.Sprint(value))})
-		}
-	}
-	add("chip", budget.Chip != "", budget.Chip)
-	add("stages", budget.Stages > 0, budget.Stages)
-	add("rules", budget.Rules > 0, budget.Rules)
-	add("rounds", budget.Rounds > 0, budget.Rounds)
-	if budget.Alpha != nil {
-		add("alpha", true, *budget.Alpha)
-	}
-	add("tcam_blocks", len(budget.TCAMBlocks) > 0, budget.TCAMBlocks)
-	add("sram_blocks", len(budget.SRAMBlocks) > 0, budget.SRAMBlocks)
-	return figures
-}
-
 func describeLimits(budget resources.Budget) string {
 	var parts []string
-	for _, figure := range budgetFigures(budget) {
-		parts = append(parts, figure[0]+"="+figure[1])
+	for _, figure := range budget.Figures() {
+		parts = append(parts, figure[0]+"="+usertext.Terminal(figure[1]))
 	}
 	return cmp.Or(strings.Join(parts, " "), "no limits")
 }

@@ -105,7 +105,7 @@ func (c *placeCommand) budgets(ctx context.Context, con console, t *topology.Top
 	}
 	budgets, unstated := make([]resources.Budget, len(t.Switches)), 0
 	for at, s := range t.Switches {
-		if len(budgetFigures(s.Limits)) == 0 {
+		if len(s.Limits.Figures()) == 0 {
 			unstated++
 		}
 		budgets[at] = s.Limits

@@ -25,7 +25,7 @@ type spread struct {
 }
 
 func (c *pushCommand) pushPlacement(ctx context.Context, con console, m *model.Model, push rollout.Push) error {
-	if len(c.Switch)+len(c.Selector) > 0 || c.All || c.Canary > 0 || c.Batch > 0 || c.NoWait || c.Paper || len(budgetFigures(push.Assignment.Limits)) > 0 {
+	if len(c.Switch)+len(c.Selector) > 0 || c.All || c.Canary > 0 || c.Batch > 0 || c.NoWait || c.Paper || len(push.Assignment.Limits.Figures()) > 0 {
 		return misuse{errors.New("a placement has its own switches, limits and steps; leave out the flags for those, --no-wait and --paper")}
 	}
 	s, err := c.loadSpread(m, push.Assignment)

@@ -101,8 +101,8 @@ func writeLongStatus(table io.Writer, member fleet.Member) {
 		}
 	}
 	line("runs", "%s", describeRunning(member.Running))
-	for _, figure := range budgetFigures(member.Budget) {
-		line(figure[0], "%s (%s)", figure[1], member.Sources[figure[0]])
+	for _, figure := range member.Budget.Figures() {
+		line(figure[0], "%s (%s)", usertext.Terminal(figure[1]), member.Sources[figure[0]])
 	}
 	for _, class := range slices.Sorted(maps.Keys(member.Packets)) {
 		line("packets", "%d %s", member.Packets[class], class)
