@@ -17,6 +17,7 @@ import (
 
 	"coppice/agent/builds"
 	"coppice/agent/drift"
+	"coppice/agent/filewatch"
 	"coppice/agent/install"
 	"coppice/agent/state"
 	"coppice/transport/device"
@@ -51,6 +52,8 @@ type Agent struct {
 	installer *install.Installer
 	monitor   *drift.Monitor
 	builds    builds.Queue
+	// budgetFile and modelFile are nil unless they are configured.
+	budgetFile, modelFile *filewatch.Watcher
 
 	intake
 	facts

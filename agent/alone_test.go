@@ -2,11 +2,14 @@ package agent_test
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"maps"
 	"net/netip"
 	"os"
 	"strings"
+	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -228,5 +231,52 @@ func TestPoliciesObeyTheFloorAndExemptions(t *testing.T) {
 	r.setModel(treeOf(t, &renamed).file)
 	if status := r.awaitProblem(fleet.BadSettings); status.Running.Model != m.digest {
 		t.Error("a model without the policy's class was installed")
+	}
+}
+
+func TestASaveThatBeginsWhileTheAgentIsBusyIsNotReadHalfWay(t *testing.T) {
+	t.Parallel()
+	m, next := grow(t, 1, 100), grow(t, 2, 100)
+	r := alone(t, m, "stages = 6")
+	var (
+		busy  sync.Mutex
+		polls atomic.Int64
+	)
+	r.options.OnAlive = func() {
+		busy.Lock()
+		defer busy.Unlock()
+		polls.Add(1)
+	}
+	r.start().awaitModel(m)
+
+	busy.Lock()
+	time.Sleep(10 * r.config.Device.Poll)
+	r.setBudget("stages = 7")
+	r.setModel(m.file)
+	time.Sleep(10 * r.config.Device.Poll)
+	finishBudget := r.beginSave(r.config.BudgetFile, []byte("stages = 8\nrules = 9"), []byte("00\n"))
+	finishModel := r.beginSave(r.config.Model.File, next.file[:100], next.file[100:])
+	polls.Store(0)
+	busy.Unlock()
+
+	r.eventually("the loop to catch up", func() bool { return polls.Load() > 10 })
+	if status := r.agent.Status(); status.Budget.Rules != 0 || len(status.Problems) > 0 {
+		t.Errorf("half a file was read: %d rules, and the problems %v", status.Budget.Rules, status.Problems)
+	}
+	finishBudget()
+	finishModel()
+	r.awaitBudget(8, 900)
+	r.awaitModel(next)
+}
+
+// beginSave writes the head of a file in place, and leaves it open.
+func (r *rig) beginSave(path string, head, tail []byte) (finish func()) {
+	file, err := os.Create(path)
+	must(r, err)
+	_, err = file.Write(head)
+	must(r, err)
+	return func() {
+		_, err := file.Write(tail)
+		must(r, errors.Join(err, file.Close()))
 	}
 }

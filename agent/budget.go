@@ -43,11 +43,17 @@ type facts struct {
 const budgetAdvice = "mend the budget; the last good one holds until then"
 
 func (a *Agent) readBudgetFile() {
-	if a.config.BudgetFile == "" {
+	if a.budgetFile == nil {
 		a.store.FileBudget = nil
 		return
 	}
-	budget, err := readBudget(a.config.BudgetFile)
+	var (
+		budget resources.Budget
+		err    error
+	)
+	if !a.budgetFile.AsSaved(func() { budget, err = readBudget(a.config.BudgetFile) }) {
+		return
+	}
 	if a.file = &budget; err != nil {
 		a.file = nil
 		a.note(aboutBudgetFile, failure(fleet.BadBudget, budgetAdvice, "%v", err))

@@ -58,10 +58,13 @@ func (a *Agent) accept(ctx context.Context, desired fleet.Desired) (changed bool
 
 // readLocalModel keeps the last assignment if a file cannot be read.
 func (a *Agent) readLocalModel() {
-	if a.config.Model.File == "" {
+	var (
+		local fleet.Assignment
+		err   error
+	)
+	if a.modelFile == nil || !a.modelFile.AsSaved(func() { local, err = a.config.Model.read(a.store) }) {
 		return
 	}
-	local, err := a.config.Model.read(a.store)
 	if a.note(aboutLocalModel, problemsOf(err)...); err == nil {
 		a.local = local
 	}

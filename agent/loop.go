@@ -35,7 +35,9 @@ type events struct {
 func (a *Agent) loop(ctx context.Context) {
 	poll := time.NewTicker(a.config.Device.Poll)
 	defer poll.Stop()
-	e := events{poll: poll.C, budgetSaved: watch(ctx, a.config.BudgetFile), newModel: watch(ctx, a.config.Model.File)}
+	e := events{poll: poll.C}
+	a.budgetFile, e.budgetSaved = watch(ctx, a.config.BudgetFile)
+	a.modelFile, e.newModel = watch(ctx, a.config.Model.File)
 	if a.link != nil {
 		e.desired = a.link.Desired()
 	}
@@ -64,13 +66,12 @@ func (a *Agent) loop(ctx context.Context) {
 	}
 }
 
-func watch(ctx context.Context, path string) signal {
+func watch(ctx context.Context, path string) (*filewatch.Watcher, signal) {
 	if path == "" {
-		return nil
+		return nil, nil
 	}
 	saved := newSignal()
-	filewatch.Watch(ctx, path, saved.raise)
-	return saved
+	return filewatch.Watch(ctx, path, saved.raise), saved
 }
 
 // await takes one event, and reports whether the device may no longer be as desired.

@@ -4,6 +4,7 @@ package filewatch
 import (
 	"context"
 	"os"
+	"sync/atomic"
 	"time"
 )
 
@@ -22,22 +23,40 @@ const (
 	finished
 )
 
-// Watch calls saved after each save or removal of the file, until ctx ends. It
-// returns once it is watching, so a read after it misses nothing.
-func Watch(ctx context.Context, path string, saved func()) {
-	w := watcher{path: path, saved: saved, told: stat(path)}
-	go w.run(ctx, kernelEvents(ctx, path))
-}
-
-type watcher struct {
+// Watcher follows one file.
+type Watcher struct {
 	path  string
 	saved func()
-	// told is the file as it was at the last call of saved, and polled as the last poll saw it.
-	told, polled os.FileInfo
-	open         bool
+	// told is the file as it was at the last call of saved.
+	told atomic.Pointer[os.FileInfo]
+	// seen is the file at the last look.
+	seen os.FileInfo
+	open bool
 }
 
-func (w *watcher) run(ctx context.Context, events <-chan event) {
+// Watch calls saved after each save or removal of the file, until ctx ends. It
+// returns once it is watching, so a read after it misses nothing.
+func Watch(ctx context.Context, path string, saved func()) *Watcher {
+	w := newWatcher(path, saved)
+	go w.run(ctx, kernelEvents(ctx, path))
+	return w
+}
+
+func newWatcher(path string, saved func()) *Watcher {
+	w := &Watcher{path: path, saved: saved}
+	w.told.Store(new(stat(path)))
+	return w
+}
+
+// AsSaved calls read, and reports whether it found the file as it was last saved. If not,
+// it may have found half of a later save, which is told when it has finished.
+func (w *Watcher) AsSaved(read func()) bool {
+	told := *w.told.Load()
+	read()
+	return same(stat(w.path), told)
+}
+
+func (w *Watcher) run(ctx context.Context, events <-chan event) {
 	poll := time.NewTicker(pollEvery)
 	defer poll.Stop()
 	var settled <-chan time.Time
@@ -46,29 +65,34 @@ func (w *watcher) run(ctx context.Context, events <-chan event) {
 		case <-ctx.Done():
 			return
 		case e := <-events:
-			w.open, settled = e == writing, nil
+			poll.Reset(pollEvery)
+			w.open, w.seen, settled = e == writing, stat(w.path), nil
 			if !w.open {
 				settled = time.After(settle)
 			}
 		case <-settled:
-			w.tell()
+			if w.stoodStill() {
+				w.tell()
+			} else {
+				settled = time.After(settle)
+			}
 		case <-poll.C:
-			w.poll()
+			if w.stoodStill() && !w.open && !same(w.seen, *w.told.Load()) {
+				w.tell()
+			}
 		}
 	}
 }
 
-// poll reports a change only once the file has stood still for a whole period.
-func (w *watcher) poll() {
-	now := stat(w.path)
-	if !w.open && !same(now, w.told) && same(now, w.polled) {
-		w.tell()
-	}
-	w.polled = now
+// stoodStill looks at the file, and reports whether it is as at the last look.
+func (w *Watcher) stoodStill() bool {
+	before := w.seen
+	w.seen = stat(w.path)
+	return same(before, w.seen)
 }
 
-func (w *watcher) tell() {
-	w.told = stat(w.path)
+func (w *Watcher) tell() {
+	w.told.Store(new(w.seen))
 	w.saved()
 }
 

@@ -58,12 +58,15 @@ func TestHalfWrittenAndUnannouncedChanges(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "budget.toml")
 	synctest.Test(t, func(t *testing.T) {
 		saves, events := make(chan struct{}, 8), make(chan event)
-		w := watcher{path: path, saved: func() { saves <- struct{}{} }}
+		w := newWatcher(path, func() { saves <- struct{}{} })
 		go w.run(t.Context(), events)
 		expect := func(want int, when string) {
 			time.Sleep(time.Minute)
 			if len(saves) != want {
 				t.Fatalf("%d saves %s, want %d", len(saves), when, want)
+			}
+			if whole := w.AsSaved(func() {}); whole != (want > 0) {
+				t.Fatalf("%s, the file is as saved: %v", when, whole)
 			}
 		}
 		write(t, path, "rules = 1")
@@ -74,5 +77,8 @@ func TestHalfWrittenAndUnannouncedChanges(t *testing.T) {
 		expect(1, "after the close")
 		write(t, path, "rules = 20000")
 		expect(2, "after a change with no event")
+		if w.AsSaved(func() { write(t, path, "rules = 3"); time.Sleep(time.Minute) }) {
+			t.Error("a read that a whole save overtook counts")
+		}
 	})
 }
