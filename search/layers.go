@@ -119,7 +119,7 @@ func (s *layerSearch) smallestWhole(f family) (trials []trial) {
 		count++
 	}
 	// Lengths are tried in pairs, whatever the cores, so that every switch gets the same answer.
-	for ; count < s.stages() && s.ctx.Err() == nil; count += 2 {
+	for ; count < s.stages(); count += 2 {
 		pair := make([]trial, min(2, s.stages()-count))
 		parallel.For(len(pair), func(i int) { pair[i], _ = s.try(f, count+i, 1) })
 		trials = append(trials, slices.DeleteFunc(pair, func(t trial) bool { return !t.whole })...)
@@ -147,26 +147,36 @@ func (s *layerSearch) explore(families []family) []trial {
 	return trials
 }
 
-// tryAll tries each family at its longest. Where the rule budget is what binds,
-// a shorter shape may use the rules better, so those are tried too: a larger
-// budget then weighs all that a smaller one does, and cannot do worse.
 func (s *layerSearch) tryAll(families []family, rounds int) []trial {
 	trials := make([][]trial, len(families))
-	parallel.For(len(families), func(i int) {
-		f := families[i]
-		for count := min(s.stages()-1, cmp.Or(f.mostLayers, mostLayers)); count > 0 && s.ctx.Err() == nil; count-- {
-			if t, err := s.try(f, count, rounds); err == nil {
-				if trials[i], count = append(trials[i], t), t.layers; !t.trimmed {
-					break
-				}
-			}
-		}
-	})
+	parallel.For(len(families), func(i int) { trials[i] = s.tryLengths(families[i], rounds) })
 	return slices.Concat(trials...)
+}
+
+// tryLengths tries a family at its longest. Where the rule budget is what binds,
+// a shorter shape may use the rules better, so those are tried too: a larger
+// budget then weighs all that a smaller one does, and cannot do worse.
+func (s *layerSearch) tryLengths(f family, rounds int) (trials []trial) {
+	for count := min(s.stages()-1, cmp.Or(f.mostLayers, mostLayers)); count > 0; count-- {
+		t, err := s.try(f, count, rounds)
+		if err != nil {
+			continue
+		}
+		if trials, count = append(trials, t), t.layers; !t.trimmed {
+			break
+		}
+		if len(trials) == 1 { // idle cores get ahead with the shorter ones
+			parallel.For(count-1, func(i int) { _, _ = s.try(f, count-1-i, rounds) })
+		}
+	}
+	return trials
 }
 
 // try returns the trial of a family's shape.
 func (s *layerSearch) try(f family, count, rounds int) (trial, error) {
+	if err := s.ctx.Err(); err != nil {
+		return trial{}, err
+	}
 	shape := layers.Shape{Layers: append([]layers.Layer{f.first}, slices.Repeat(f.rest, count)[:count-1]...), Rounds: rounds}
 	if count > 1 && f.compares() {
 		shape.Mixes = s.mixes

@@ -3,6 +3,7 @@ package prefix
 import (
 	"encoding/binary"
 	"math"
+	"math/bits"
 	"slices"
 	"sync"
 )
@@ -26,6 +27,7 @@ type Optimiser struct {
 	known map[string][]Rule
 
 	question []byte
+	pieces   []Piece
 	answer   []Rule
 	trie     []trieNode
 	costs    []int32
@@ -45,11 +47,14 @@ func (o *Optimisers) Use(work func(*Optimiser)) {
 	o.pool.Put(optimiser)
 }
 
+// nodeRef is the index of a trieNode or, for a prefix that overlaps only one piece, the complement of that piece's.
+type nodeRef int32
+
 // trieNode is a prefix that overlaps the pieces from first up to end.
 type trieNode struct {
 	Span
-	first, end  int32
-	left, right int32
+	first, end int32
+	children   [2]nodeRef
 	// costs[at+i] is the cost of the two halves under a rule for piece first+i,
 	// and costs[at+end-first] their cost under a rule for none of the node's pieces.
 	at int32
@@ -71,8 +76,8 @@ func (o *Optimiser) List(within Span, pieces []Piece) []Rule {
 		if o.known == nil {
 			o.known = map[string][]Rule{}
 		}
-		o.trie, o.costs = o.trie[:0], o.costs[:0]
-		o.answer = o.emit(o.answer[:0], o.solve(within, pieces, 0, int32(len(pieces))), -1)
+		o.pieces, o.answer, o.trie, o.costs = pieces, o.answer[:0], o.trie[:0], o.costs[:0]
+		o.emit(within, o.solve(within, 0, int32(len(pieces))), -1)
 		rules = slices.Clone(o.answer)
 		o.known[string(o.question)] = rules
 	}
@@ -83,44 +88,41 @@ func (s Span) appendTo(key []byte) []byte {
 	return binary.LittleEndian.AppendUint64(key, uint64(s.Low)<<32|uint64(s.High))
 }
 
-func (o *Optimiser) solve(span Span, pieces []Piece, first, end int32) int32 {
-	node := trieNode{Span: span, first: first, end: end, left: -1, ruled: impossible}
+// solve returns the node of a prefix that overlaps the pieces from first up to end.
+func (o *Optimiser) solve(span Span, first, end int32) nodeRef {
 	if end-first == 1 {
-		node.at, node.ruled, node.choice = int32(len(o.costs)), pieces[first].Weight, first
-		o.costs = append(o.costs, 0, impossible)
-		return o.add(node)
+		return nodeRef(^first)
 	}
-	middle := span.Low + (span.High-span.Low)/2
+	// Values outside the pieces do not matter, so the node is the least prefix that holds them.
+	low, high := max(span.Low, o.pieces[first].Low), min(span.High, o.pieces[end-1].High)
+	free := uint32(1)<<bits.Len32(low^high) - 1
+	span = Span{low &^ free, low | free}
+	left, right := span.halves()
 	leftEnd := first
-	for leftEnd < end && pieces[leftEnd].Low <= middle {
+	for o.pieces[leftEnd].High <= left.High {
 		leftEnd++
 	}
 	rightFirst := leftEnd
-	if leftEnd > first && pieces[leftEnd-1].High > middle {
-		rightFirst--
+	if o.pieces[leftEnd].Low <= left.High {
+		leftEnd++
 	}
-	low, high := Span{span.Low, middle}, Span{middle + 1, span.High}
-	switch {
-	case leftEnd == first:
-		return o.solve(high, pieces, first, end)
-	case rightFirst == end:
-		return o.solve(low, pieces, first, end)
-	}
-	node.left, node.right = o.solve(low, pieces, first, leftEnd), o.solve(high, pieces, rightFirst, end)
-	node.at = int32(len(o.costs))
+	children := [2]nodeRef{o.solve(left, first, leftEnd), o.solve(right, rightFirst, end)}
+	o.trie = append(o.trie, trieNode{})
+	node := &o.trie[len(o.trie)-1]
+	node.Span, node.first, node.end, node.children, node.at, node.ruled = span, first, end, children, int32(len(o.costs)), impossible
 	for piece := first; piece <= end; piece++ {
-		cost := o.cost(node.left, piece) + o.cost(node.right, piece)
+		cost := o.cost(children[0], piece) + o.cost(children[1], piece)
 		o.costs = append(o.costs, cost)
-		if piece < end && cost+pieces[piece].Weight < node.ruled {
-			node.ruled, node.choice = cost+pieces[piece].Weight, piece
+		if piece < end && cost+o.pieces[piece].Weight < node.ruled {
+			node.ruled, node.choice = cost+o.pieces[piece].Weight, piece
 		}
 	}
-	return o.add(node)
+	return nodeRef(len(o.trie) - 1)
 }
 
-func (o *Optimiser) add(node trieNode) int32 {
-	o.trie = append(o.trie, node)
-	return int32(len(o.trie) - 1)
+func (s Span) halves() (low, high Span) {
+	middle := s.Low + (s.High-s.Low)/2
+	return Span{s.Low, middle}, Span{middle + 1, s.High}
 }
 
 // unruled is a node's cost with no rule of its own, under an outer rule for a piece.
@@ -131,22 +133,34 @@ func (o *Optimiser) unruled(node *trieNode, outer int32) int32 {
 	return o.costs[node.at+outer-node.first]
 }
 
-func (o *Optimiser) cost(at, outer int32) int32 {
-	return min(o.trie[at].ruled, o.unruled(&o.trie[at], outer))
+func (o *Optimiser) cost(at nodeRef, outer int32) int32 {
+	switch {
+	case at >= 0:
+		return min(o.trie[at].ruled, o.unruled(&o.trie[at], outer))
+	case int32(^at) == outer:
+		return 0
+	}
+	return o.pieces[^at].Weight
 }
 
-func (o *Optimiser) emit(rules []Rule, at, outer int32) []Rule {
+// emit adds the rules of the prefix that a node was solved for to the answer.
+func (o *Optimiser) emit(span Span, at nodeRef, outer int32) {
+	if at < 0 {
+		if int32(^at) != outer {
+			o.answer = append(o.answer, Rule{span, int(^at)})
+		}
+		return
+	}
 	node := &o.trie[at]
 	// Of equal lists, the one with narrower prefixes overlaps less and so needs fewer priorities.
 	ruled := node.ruled < o.unruled(node, outer)
 	if ruled {
 		outer = node.choice
 	}
-	if node.left >= 0 {
-		rules = o.emit(o.emit(rules, node.left, outer), node.right, outer)
-	}
+	left, right := node.halves()
+	o.emit(left, node.children[0], outer)
+	o.emit(right, node.children[1], outer)
 	if ruled {
-		rules = append(rules, Rule{node.Span, int(outer)})
+		o.answer = append(o.answer, Rule{node.Span, int(outer)})
 	}
-	return rules
 }

@@ -60,30 +60,34 @@ func (p *packer) byWorthPerRow(layer layers.Layer, taken []int32) []int32 {
 		paid uint64
 	}
 	worth := p.order().worth
-	paths, rates := make(map[int32]path, 2*len(taken)), make([]float64, len(taken))
-	for i, at := range taken {
-		node := p.tree.Nodes[at]
-		above, hasParent := paths[at]
-		if !hasParent {
-			above = path{repeats: 1, rate: math.Inf(1)}
+	rates := make([]float64, len(p.tree.Nodes))
+	var descend func(at int32, above path)
+	descend = func(at int32, above path) {
+		if int(p.Steps[at]) != p.step {
+			return
 		}
+		node := p.tree.Nodes[at]
 		prefixes := 1.0
 		if !slices.Contains(layer.Ranged, int(node.Feature)) {
 			prefixes = layers.LikelyPrefixes(p.features[node.Feature].Bits)
 		}
 		// The guess is rough, so only its root is trusted.
 		above.rate = min(above.rate, worth[at]/math.Sqrt(above.repeats*prefixes))
-		rates[i] = above.rate
+		rates[at] = above.rate
 		light, heavy := node.Left, node.Right
 		if worth[light] > worth[heavy] {
 			light, heavy = heavy, light
 		}
-		paths[heavy], paths[light] = above, above
+		descend(heavy, above)
 		if feature := uint64(1) << (node.Feature % 64); above.paid&feature == 0 {
-			paths[light] = path{above.repeats * prefixes, above.rate, above.paid | feature}
+			above.repeats, above.paid = above.repeats*prefixes, above.paid|feature
 		}
+		descend(light, above)
 	}
-	return sortedByWorth(taken, func(i int) float64 { return rates[i] })
+	for _, root := range p.roots {
+		descend(root, path{repeats: 1, rate: math.Inf(1)})
+	}
+	return sortedByWorth(taken, rates)
 }
 
 // admitter returns a function that tells whether a layer can test one more split.

@@ -160,14 +160,14 @@ func (s *Source) rank(kept []bool, worth []float64) ranking {
 			worth[i], splits = max(0, min(worth[i], worth[s.parents[i]])), append(splits, int32(i))
 		}
 	}
-	return ranking{sortedByWorth(splits, func(i int) float64 { return worth[splits[i]] }), worth}
+	return ranking{sortedByWorth(splits, worth), worth}
 }
 
 // sortedByWorth sorts splits in place by falling worth, and equals by their place in the tree.
-func sortedByWorth(splits []int32, worth func(i int) float64) []int32 {
+func sortedByWorth(splits []int32, worth []float64) []int32 {
 	keys := make([]uint64, len(splits))
 	for i, at := range splits {
-		keys[i] = uint64(^math.Float32bits(float32(worth(i))))<<32 | uint64(at)
+		keys[i] = uint64(^math.Float32bits(float32(worth[at])))<<32 | uint64(at)
 	}
 	slices.Sort(keys)
 	for i, key := range keys {
