@@ -56,23 +56,15 @@ type Report struct {
 // Apply brings the device, which must run plan.Program, to the plan. A program without a
 // selector is changed in place. An error that is a *FullError leaves the running plan as it is.
 func (in *Installer) Apply(ctx context.Context, plan *compiler.Plan, settings compiler.Settings) (Report, error) {
-	in.learned.keepOnlyFor(plan.Program)
 	u := in.newUpdate(ctx, plan, settings)
-	err := u.apply(ctx, plan)
-	if err == nil {
-		in.seen = lastSeen{u.program, u.held}
-	}
+	err := u.run(ctx, plan, u.apply)
 	return u.report, err
 }
 
 // Prepare fills the spare bank with a plan and leaves the live one live, so that a later Apply of it only has to flip.
 func (in *Installer) Prepare(ctx context.Context, plan *compiler.Plan, settings compiler.Settings) error {
 	u := in.newUpdate(ctx, plan, settings)
-	err := u.prepare(ctx, plan)
-	if err == nil {
-		in.seen = lastSeen{u.program, u.held}
-	}
-	return err
+	return u.run(ctx, plan, u.prepare)
 }
 
 func (in *Installer) newUpdate(ctx context.Context, plan *compiler.Plan, settings compiler.Settings) *update {

@@ -23,10 +23,20 @@ type update struct {
 	report Report
 }
 
-func (u *update) apply(ctx context.Context, plan *compiler.Plan) error {
+// run does the work after a head start, and remembers what it left for the next one.
+func (u *update) run(ctx context.Context, plan *compiler.Plan, work func(context.Context, *compiler.Plan) error) error {
+	u.learned.keepOnlyFor(u.program)
 	if err := u.headStart(ctx, plan); err != nil {
 		return err
 	}
+	if err := work(ctx, plan); err != nil {
+		return err
+	}
+	u.seen = lastSeen{u.program, u.held}
+	return nil
+}
+
+func (u *update) apply(ctx context.Context, plan *compiler.Plan) error {
 	for attempt := 1; ; attempt++ {
 		if err := u.readAll(ctx); err != nil {
 			return err
@@ -46,9 +56,6 @@ func (u *update) apply(ctx context.Context, plan *compiler.Plan) error {
 }
 
 func (u *update) prepare(ctx context.Context, plan *compiler.Plan) error {
-	if err := u.headStart(ctx, plan); err != nil {
-		return err
-	}
 	if err := u.readAll(ctx); err != nil {
 		return err
 	}
