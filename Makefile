@@ -9,7 +9,9 @@ build: agent
 
 install: build
 	install -D -t $(DESTDIR)$(PREFIX)/bin bin/coppice bin/coppice-agent
-	bin/coppice completion bash | install -D -m 644 /dev/stdin $(DESTDIR)$(PREFIX)/share/bash-completion/completions/coppice
+	for program in coppice coppice-agent; do \
+		bin/$$program completion bash | install -D -m 644 /dev/stdin $(DESTDIR)$(PREFIX)/share/bash-completion/completions/$$program || exit; \
+	done
 
 test:
 	go test -race ./...

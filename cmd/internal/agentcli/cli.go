@@ -18,14 +18,21 @@ type misuse struct{ error }
 func (misuse) Misuse() {}
 
 type commands struct {
-	Run     runCommand       `cmd:"" help:"Keep this switch's classifier fitted to its model and budget."`
-	Check   checkCommand     `cmd:"" help:"Test the configuration, the device, the compiler and NATS."`
-	Version kong.VersionFlag `help:"Print the version."`
+	Run        runCommand        `cmd:"" help:"Keep this switch's classifier fitted to its model and budget."`
+	Check      checkCommand      `cmd:"" help:"Test the configuration, the device, the compiler and NATS."`
+	Completion completionCommand `cmd:"" help:"Print what a shell needs to complete commands and flags."`
+	Version    kong.VersionFlag  `help:"Print the version."`
+}
+
+type completionCommand struct{ command.Completion }
+
+func (completionCommand) Help() string {
+	return "Example:\n\n  coppice-agent completion bash >> ~/.bashrc"
 }
 
 // Main runs a command line and returns its exit code: 1 for a failure, 2 for misuse.
 func Main(args []string, stdout, stderr io.Writer) int {
-	return command.Run(&commands{}, args, nil,
+	return command.Run(&commands{}, args,
 		kong.Name("coppice-agent"),
 		kong.Description("The program that runs on a switch."),
 		kong.Writers(stdout, stderr),

@@ -81,3 +81,13 @@ func TestAHeadlineIsOneLine(t *testing.T) {
 		}
 	}
 }
+
+func TestShellCompletion(t *testing.T) {
+	var script, completed strings.Builder
+	Main([]string{"completion", "bash"}, &script, &script)
+	t.Setenv("COMP_LINE", "coppice-agent check --conf")
+	Main([]string{"coppice-agent"}, &completed, &completed)
+	if !strings.HasSuffix(script.String(), "-C coppice-agent coppice-agent\n") || completed.String() != "--config\n" {
+		t.Errorf("the script is %q, and completes to %q", &script, &completed)
+	}
+}

@@ -5,7 +5,6 @@ import (
 	"io"
 
 	"github.com/alecthomas/kong"
-	"github.com/willabides/kongplete"
 
 	"coppice/cmd/internal/command"
 )
@@ -34,9 +33,15 @@ type commands struct {
 	Version kong.VersionFlag `help:"Print the version."`
 }
 
+type completionCommand struct{ command.Completion }
+
+func (completionCommand) Help() string {
+	return "Example:\n\n  coppice completion bash >> ~/.bashrc"
+}
+
 // Main runs a command line and returns its exit code.
 func Main(args []string, stdin io.Reader, stdout, stderr io.Writer) int {
-	return command.Run(&commands{}, args, func(parser *kong.Kong) { kongplete.Complete(parser) },
+	return command.Run(&commands{}, args,
 		kong.Name("coppice"),
 		kong.Description("Train traffic classifiers and run them on a fleet of P4 switches."),
 		kong.Writers(stdout, stderr),

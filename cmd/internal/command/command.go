@@ -11,6 +11,7 @@ import (
 	"syscall"
 
 	"github.com/alecthomas/kong"
+	"github.com/willabides/kongplete"
 )
 
 // Exit codes.
@@ -36,9 +37,8 @@ type misuse interface {
 	Misuse()
 }
 
-// Run parses args, runs the command with a context that a signal ends, and returns the exit
-// code. If before is set it sees the parser first, and may answer in the command's place by its Exit.
-func Run(grammar any, args []string, before func(*kong.Kong), options ...kong.Option) int {
+// Run parses args, runs the command with a context that a signal ends, and returns the exit code.
+func Run(grammar any, args []string, options ...kong.Option) int {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
 	context.AfterFunc(ctx, stop) // a second signal ends the process at once
@@ -49,10 +49,8 @@ func Run(grammar any, args []string, before func(*kong.Kong), options ...kong.Op
 		kong.Vars{"version": Version()},
 		kong.BindTo(ctx, (*context.Context)(nil)),
 	)...)
-	if before != nil {
-		if before(parser); answered {
-			return 0
-		}
+	if kongplete.Complete(parser); answered {
+		return 0
 	}
 	chosen, err := parser.Parse(args)
 	if answered {
