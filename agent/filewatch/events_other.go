@@ -4,4 +4,4 @@ package filewatch
 
 import "context"
 
-func kernelEvents(context.Context, string) <-chan event { return nil }
+func kernelEvents(ctx context.Context, _ string) source { return silence(ctx) }

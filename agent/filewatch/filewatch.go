@@ -19,9 +19,24 @@ const (
 type event uint8
 
 const (
-	writing event = iota
+	quiet event = iota
+	writing
 	finished
 )
+
+// source returns the kernel's latest word on the file, and waits at most so long for one.
+type source func(wait time.Duration) event
+
+// silence is the source of a kernel that announces nothing.
+func silence(ctx context.Context) source {
+	return func(wait time.Duration) event {
+		select {
+		case <-ctx.Done():
+		case <-time.After(wait):
+		}
+		return quiet
+	}
+}
 
 // Watcher follows one file.
 type Watcher struct {
@@ -29,9 +44,6 @@ type Watcher struct {
 	saved func()
 	// told is the file as it was at the last call of saved.
 	told atomic.Pointer[os.FileInfo]
-	// seen is the file at the last look.
-	seen os.FileInfo
-	open bool
 }
 
 // Watch calls saved after each save or removal of the file, until ctx ends. It
@@ -56,44 +68,25 @@ func (w *Watcher) AsSaved(read func()) bool {
 	return same(stat(w.path), told)
 }
 
-func (w *Watcher) run(ctx context.Context, events <-chan event) {
-	poll := time.NewTicker(pollEvery)
-	defer poll.Stop()
-	var settled <-chan time.Time
-	for {
-		select {
-		case <-ctx.Done():
-			return
-		case e := <-events:
-			poll.Reset(pollEvery)
-			w.open, w.seen, settled = e == writing, stat(w.path), nil
-			if !w.open {
-				settled = time.After(settle)
-			}
-		case <-settled:
-			if w.stoodStill() {
-				w.tell()
-			} else {
-				settled = time.After(settle)
-			}
-		case <-poll.C:
-			if w.stoodStill() && !w.open && !same(w.seen, *w.told.Load()) {
-				w.tell()
-			}
+// run tells of the file only as it stood all through a wait in which the kernel said nothing.
+func (w *Watcher) run(ctx context.Context, next source) {
+	for last := quiet; ctx.Err() == nil; {
+		wait := pollEvery
+		if last == finished {
+			wait = settle
+		}
+		seen := stat(w.path)
+		if e := next(wait); e != quiet {
+			last = e
+			continue
+		}
+		changed := last == finished || last == quiet && !same(seen, *w.told.Load())
+		if changed && ctx.Err() == nil && same(seen, stat(w.path)) {
+			last = quiet
+			w.told.Store(&seen)
+			w.saved()
 		}
 	}
-}
-
-// stoodStill looks at the file, and reports whether it is as at the last look.
-func (w *Watcher) stoodStill() bool {
-	before := w.seen
-	w.seen = stat(w.path)
-	return same(before, w.seen)
-}
-
-func (w *Watcher) tell() {
-	w.told.Store(new(w.seen))
-	w.saved()
 }
 
 // stat is nil for a file that cannot be seen.

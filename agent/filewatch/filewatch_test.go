@@ -59,7 +59,15 @@ func TestHalfWrittenAndUnannouncedChanges(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		saves, events := make(chan struct{}, 8), make(chan event)
 		w := newWatcher(path, func() { saves <- struct{}{} })
-		go w.run(t.Context(), events)
+		go w.run(t.Context(), func(wait time.Duration) event {
+			select {
+			case e := <-events:
+				return e
+			case <-time.After(wait):
+			case <-t.Context().Done():
+			}
+			return quiet
+		})
 		expect := func(want int, when string) {
 			time.Sleep(time.Minute)
 			if len(saves) != want {
