@@ -119,6 +119,8 @@ func (s *Store) acquire() (err error) {
 // Close lets another agent take the directory.
 func (s *Store) Close() {
 	if s.lock != nil {
+		// A child that has forked and not yet started its program shares the lock, so closing is not enough.
+		_ = syscall.Flock(int(s.lock.Fd()), syscall.LOCK_UN)
 		_ = s.lock.Close()
 	}
 }

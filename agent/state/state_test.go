@@ -6,6 +6,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"syscall"
 	"testing"
 
 	"coppice/transport/fleet"
@@ -93,4 +94,16 @@ func TestWhatCouldNotBeSavedIsSavedLater(t *testing.T) {
 	must(t, s.Save(model))
 	_, err = os.Stat(filepath.Join(dir, blobDir, model.Digest))
 	must(t, err)
+}
+
+func TestTheLockEndsAtCloseThoughAChildHasItsDescriptor(t *testing.T) {
+	dir := t.TempDir()
+	s, err := Open(dir)
+	must(t, err)
+	inherited, err := syscall.Dup(int(s.lock.Fd()))
+	must(t, err)
+	s.Close()
+	s, err = Open(dir)
+	must(t, errors.Join(err, syscall.Close(inherited)))
+	s.Close()
 }
