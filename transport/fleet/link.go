@@ -49,6 +49,10 @@ type Link struct {
 	stop    context.CancelFunc
 	loops   sync.WaitGroup
 
+	// heard counts the instructions that came unasked. hearing is held while any is considered.
+	heard   atomic.Uint64
+	hearing sync.Mutex
+
 	mutex   sync.Mutex
 	held    Desired
 	status  *Status

@@ -21,9 +21,14 @@ var errMaybeStale = errors.New("the server answered with an old instruction")
 
 // hear takes the server's copy of a newly stored instruction. An empty message asks the switch to report in.
 func (l *Link) hear(message *nats.Msg) {
-	if len(message.Data) == 0 || l.consider(message.Data) != nil {
-		l.refresh()
+	l.hearing.Lock()
+	defer l.hearing.Unlock()
+	if len(message.Data) > 0 {
+		if l.heard.Add(1); l.consider(message.Data) == nil {
+			return
+		}
 	}
+	l.refresh()
 }
 
 func (l *Link) poll(ctx context.Context) error {
@@ -33,9 +38,20 @@ func (l *Link) poll(ctx context.Context) error {
 			return err
 		}
 	}
-	data, err := l.space.readInstruction(ctx, l.jetStream())
+	return l.considerAnswer(func() ([]byte, error) { return l.space.readInstruction(ctx, l.jetStream()) })
+}
+
+// considerAnswer drops an answer that a heard instruction has overtaken, whose verdict it would overwrite.
+func (l *Link) considerAnswer(ask func() ([]byte, error)) error {
+	before := l.heard.Load()
+	data, err := ask()
 	if err != nil || len(data) == 0 {
 		return err
+	}
+	l.hearing.Lock()
+	defer l.hearing.Unlock()
+	if l.heard.Load() != before {
+		return errMaybeStale
 	}
 	return l.consider(data)
 }
