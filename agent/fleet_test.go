@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -26,6 +27,7 @@ import (
 func TestAPushIsAnsweredLimitedAndWithdrawn(t *testing.T) {
 	t.Parallel()
 	m, model := newMember(t, natstest.New(t).URL()), grow(t, 1, 200)
+	m.config.NATS.Heartbeat = 0 // with the rig's quick one, a pause of a second would count as being away
 	m.start()
 	m.reported("the switch", func(s fleet.Status) bool { return s.Budget.Stages == 6 })
 	session, err := rollout.Open(t.Context(), m.operator)
@@ -116,26 +118,25 @@ func TestDriftRaisesAnAlarmAndBringsSamples(t *testing.T) {
 	t.Parallel()
 	m, model := newMember(t, natstest.New(t).URL()), grow(t, 1, 100)
 	m.config.Drift.Window, m.config.Drift.SampleRows = 100*time.Millisecond, 3
+	rows := treetest.BoundaryRows(model.Model, 1)
+	var shifted atomic.Bool
+	m.options.OnAlive = func() { // on the agent's loop, so that no window ends amid the rows, which are in the tree's order
+		for _, row := range rows {
+			in := model.input(row)
+			if shifted.Load() {
+				in.Sources[packet.TTL] = 255
+			}
+			_ = m.device.Process(in, new(simulator.Output)) // it fails until there is a program
+		}
+	}
 	m.start()
 	m.push(model.file)
 	m.awaitModel(model)
-	rows := treetest.BoundaryRows(model.Model, 1)
-	send := func(change func(*packet.Values)) {
-		var out simulator.Output
-		for _, row := range rows {
-			in := model.input(row)
-			change(in.Sources)
-			must(t, m.device.Process(in, &out))
-		}
-	}
 	m.eventually("a learned baseline", func() bool {
-		send(func(*packet.Values) {})
 		return slices.ContainsFunc(reportsOf[drift.Window](m, fleet.Window), func(w drift.Window) bool { return w.State == drift.Steady })
 	})
-	m.eventually("samples", func() bool {
-		send(func(v *packet.Values) { v[packet.TTL] = 255 })
-		return len(reportsOf[drift.Samples](m, fleet.Samples)) > 0
-	})
+	shifted.Store(true)
+	m.eventually("samples", func() bool { return len(reportsOf[drift.Samples](m, fleet.Samples)) > 0 })
 	ttl := model.Features[3].Name
 	if alarm := reportsOf[drift.Window](m, fleet.Alarm)[0]; !slices.Contains(alarm.Moved, ttl) {
 		t.Errorf("the alarm names %q, not %q", alarm.Moved, ttl)

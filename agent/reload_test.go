@@ -121,6 +121,8 @@ func compiling(t *testing.T, m tree, budget string, refusals int) *rig {
 	r := alone(t, m, budget)
 	r.config.Device.Kind, r.options.Device = agent.BMv2, r.device.Switch()
 	r.config.Compiler.Path, r.config.Compiler.Ahead = r.path("p4c"), false
+	syscall.ForkLock.RLock() // another test's child would hold the script open, which keeps it from running
+	defer syscall.ForkLock.RUnlock()
 	must(t, os.WriteFile(r.path("p4c"), []byte(standInCompiler), 0o700))
 	must(t, os.WriteFile(r.path("refuse"), []byte(strings.Repeat("\n", refusals)), 0o600))
 	return r

@@ -25,9 +25,9 @@ func runPage(t *testing.T, name, prelude string, replacements ...string) (home s
 		script += string(block[1])
 	}
 	script = strings.NewReplacer(replacements...).Replace(script)
+	bin, home := programs.Build(t, "github.com/nats-io/nats-server/v2"), t.TempDir()
 	// The usual ports may have a developer's own servers behind them.
 	script = strings.NewReplacer("4222", programs.FreePort(t), "9559", programs.FreePort(t)).Replace(script)
-	bin, home := programs.Build(t, "github.com/nats-io/nats-server/v2"), t.TempDir()
 	log, err := os.Create(filepath.Join(home, "log"))
 	if err != nil {
 		t.Fatal(err)

@@ -125,6 +125,7 @@ func TestLimitsAreMetByEntriesAndOutlastPushes(t *testing.T) {
 func TestOperatorsCannotOverwriteEachOtherUnknowingly(t *testing.T) {
 	f := newFleet(t, 2, nil)
 	f.signed(0, "push", f.tree("a", 30))
+	f.runs("a a")
 	m, err := model.Load(f.tree("b", 30))
 	f.must(err)
 	blob, err := rollout.UploadModel(t.Context(), f.operator(""), m)
@@ -156,6 +157,7 @@ func TestOperatorsCannotOverwriteEachOtherUnknowingly(t *testing.T) {
 	f.runs(winners[0] + " " + winners[0])
 	f.says(f.signed(1, "push", f.tree("c", 30), "--expect", fmt.Sprint(before)), "the fleet is at generation")
 	f.says(f.signed(0, "push", f.tree("c", 30)), "replacing: "+winners[0])
+	f.runs("c c")
 
 	// A rollout holds others off, and is rolled back when its own operator interrupts it.
 	ctx, interrupt := context.WithCancel(t.Context())

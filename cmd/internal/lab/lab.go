@@ -8,6 +8,7 @@ import (
 	"runtime"
 	"slices"
 	"sync"
+	"time"
 
 	"golang.org/x/sync/semaphore"
 
@@ -64,23 +65,23 @@ func Start(url, publicKey string, switches int, configure func(number int, confi
 
 // AwaitReports returns once every agent has told the fleet its budget.
 func (l *Lab) AwaitReports(ctx context.Context, operator *fleet.Operator) error {
-	roster, err := operator.Follow(ctx)
-	if err != nil {
-		return err
-	}
-	defer roster.Close()
+	// A Roster would hear a status before the next command can read it.
 	for waiting := slices.Clone(l.Switches); ; {
-		waiting = slices.DeleteFunc(waiting, func(s Switch) bool {
-			member, _ := roster.Member(s.Name)
-			return member.Available.Chip != ""
-		})
-		if len(waiting) == 0 {
+		members, err := operator.Members(ctx)
+		if err != nil {
+			return err
+		}
+		probed := map[string]bool{}
+		for _, member := range members {
+			probed[member.Switch] = member.Available.Chip != ""
+		}
+		if waiting = slices.DeleteFunc(waiting, func(s Switch) bool { return probed[s.Name] }); len(waiting) == 0 {
 			return nil
 		}
 		select {
 		case <-ctx.Done():
 			return fmt.Errorf("%s has not reported: %w", waiting[0].Name, ctx.Err())
-		case <-roster.Changed():
+		case <-time.After(20 * time.Millisecond):
 		}
 	}
 }
