@@ -1,10 +1,29 @@
 package filewatch
 
 import (
+	"errors"
 	"os"
 	"path/filepath"
+	"slices"
 	"testing"
 )
+
+func TestALinkIsFollowedWhenItIsTurned(t *testing.T) {
+	link, first, second := filepath.Join(t.TempDir(), "link"), filepath.Join(t.TempDir(), "b"), filepath.Join(t.TempDir(), "b")
+	write(t, first, "rules = 1")
+	write(t, second, "rules = 2")
+	must(t, os.Symlink(first, link))
+	next := kernelEvents(t.Context(), link)
+	must(t, errors.Join(os.Remove(link), os.Symlink(second, link)))
+	got := []event{next(0)}
+	for _, path := range []string{first, second} {
+		write(t, path, "rules = 3")
+		got = append(got, next(0))
+	}
+	if want := []event{moved, quiet, finished}; !slices.Equal(got, want) {
+		t.Errorf("got the events %v, want %v", got, want)
+	}
+}
 
 func TestAWriteIsReportedThoughTheWaitIsOver(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "budget.toml")

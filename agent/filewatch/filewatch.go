@@ -22,6 +22,8 @@ const (
 	quiet event = iota
 	writing
 	finished
+	// moved says that the path leads to another file, whose writers are not known.
+	moved
 )
 
 // source returns the kernel's latest word on the file, and waits at most so long for one.
@@ -80,7 +82,7 @@ func (w *Watcher) run(ctx context.Context, next source) {
 			last = e
 			continue
 		}
-		changed := last == finished || last == quiet && !same(seen, *w.told.Load())
+		changed := last == finished || last != writing && !same(seen, *w.told.Load())
 		if changed && ctx.Err() == nil && same(seen, stat(w.path)) {
 			last = quiet
 			w.told.Store(&seen)
