@@ -252,7 +252,9 @@ func (t *track) burstiness() (usual, worst float64) {
 	if len(sorted) >= ampleNoise {
 		sorted = sorted[:len(sorted)-1]
 	}
-	return max(1, sorted[(len(sorted)-1)/2]), max(1, sorted[len(sorted)-1])
+	// Long flows make neighbours more alike than windows further apart, and the worst of a few is seldom the worst.
+	margin := 1.5 + 2/float64(len(sorted))
+	return max(1, sorted[(len(sorted)-1)/2]), max(1, margin*sorted[len(sorted)-1])
 }
 
 // weights says what a packet counts for in each feature. Bursts are heavy-tailed,

@@ -118,3 +118,13 @@ func TestDriftRefusesWhatCannotWork(t *testing.T) {
 	_, err := os.Stat(page)
 	b.must(err)
 }
+
+func TestAModelsOwnCaptureShowsNoDriftUntilItsFlowsDieOut(t *testing.T) {
+	b := newBench(t)
+	at := func(name string) string { return filepath.Join(b.dir, name) }
+	b.exits(0, "generate", at("captures"), "--mixed", at("traffic.pcap"), "--packets", "40000")
+	b.exits(0, "train", "tree", at("captures"), "-o", at("model.json"))
+	if windows, alarms := b.windows(at("model.json"), at("traffic.pcap")); len(alarms) > 0 && alarms[0] < len(windows)-1 {
+		t.Errorf("alarms in windows %v of %d", alarms, len(windows))
+	}
+}
