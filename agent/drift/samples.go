@@ -88,7 +88,7 @@ func CollectSamples(ctx context.Context, dev device.Device, plan *compiler.Plan,
 	for _, feature := range plan.Model.Features {
 		c.samples.Features = append(c.samples.Features, feature.Name)
 	}
-	err = c.run(ctx, digests, alarm.rate()/float64(c.limits.PerSecond))
+	err = c.run(ctx, digests, c.limits.every(alarm))
 	return c.samples, errors.Join(err, c.sampleEvery(ctx, 0))
 }
 
@@ -96,6 +96,18 @@ func (s Sampling) withDefaults(features int) Sampling {
 	s.Rows = min(cmp.Or(s.Rows, DefaultSampleRows), maxSampleBytes/(sampleBytes+features*valueBytes))
 	s.PerSecond, s.Time = cmp.Or(s.PerSecond, DefaultSampleRate), cmp.Or(s.Time, DefaultSampleTime)
 	return s
+}
+
+// every is the N of "one packet in N". The rows become the next model's baseline, so they are spread
+// over several windows' time: a few seconds hold only the flows then alive, and are like no later traffic.
+func (s Sampling) every(alarm Window) float64 {
+	const spreadWindows = 10
+	every := alarm.rate() / float64(s.PerSecond)
+	if s.Class != "" { // most digests will be dropped
+		return every
+	}
+	spread := min(s.Time, spreadWindows*alarm.End.Sub(alarm.Start))
+	return max(every, math.Floor(alarm.rate()*spread.Seconds()/float64(s.Rows)))
 }
 
 // rate is how many packets or flows a second the histograms saw.

@@ -62,6 +62,15 @@ func TestSamplesAreBoundedAndRateLimited(t *testing.T) {
 	}
 }
 
+func TestSamplesAreSpreadOverTenWindowsOrTheTimeLimit(t *testing.T) {
+	for limit, want := range map[time.Duration]time.Duration{0: 10 * time.Second, 8 * time.Second: 8 * time.Second} {
+		samples, took, _ := sampleTraffic(t, 3000, drift.Sampling{Time: limit})
+		if len(samples.Rows) < drift.DefaultSampleRows-1 || (took-want).Abs() > want/20 {
+			t.Errorf("%d rows in %v, want %v", len(samples.Rows), took, want)
+		}
+	}
+}
+
 func TestSamplingSlowsDownInASurge(t *testing.T) {
 	if _, took, _ := sampleTraffic(t, 30_000, drift.Sampling{Rows: 200, PerSecond: 10}); took < 5*time.Second {
 		t.Errorf("200 rows at 10 a second took %v", took)
