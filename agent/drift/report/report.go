@@ -53,16 +53,16 @@ func (r *Report) Add(name string, w drift.Window) {
 	}
 	s := r.switches[name]
 	if s == nil {
-		s = &Switch{Name: name}
+		s = &Switch{Name: name, Last: w.Verdict}
 		r.switches[name] = s
 	}
 	judged := w.State == drift.Steady || w.State == drift.Drifted
 	s.Points = append(s.Points, Point{w.Index, w.End, w.Distance, w.Threshold, w.FromBaseline, judged, w.Drift, w.Moved})
-	if s.Last = w.Verdict; w.Drift {
+	if w.Drift {
 		s.Alarms++
 	}
 	if w.State != drift.NoVerdict {
-		s.histograms = w.Histograms
+		s.Last, s.histograms = w.Verdict, w.Histograms
 	}
 }
 
@@ -73,7 +73,7 @@ func (r *Report) Switches() []*Switch {
 	})
 }
 
-// State says in words how the last window stood.
+// State says in words how the last window with a verdict stood.
 func (s *Switch) State() string {
 	state := cmp.Or(map[drift.State]string{drift.NoVerdict: "no verdict"}[s.Last.State], string(s.Last.State))
 	if s.Last.Learned && s.Last.State != drift.Learning {

@@ -23,6 +23,9 @@ func TestLastHistogramsAreMergedWhereBinsAgree(t *testing.T) {
 	r.Add("a", drift.Window{State: drift.NoVerdict})
 	r.Add("b", windowOf("ttl", []uint32{64}, []uint64{30, 70}, []uint64{5, 5}))
 	r.Add("c", windowOf("ttl", []uint32{32}, []uint64{1, 1}, []uint64{5, 5}))
+	if state := r.Switches()[0].State(); state != "drifted" {
+		t.Errorf("a window with no verdict makes the state %q", state)
+	}
 	merged := r.Histograms()
 	if first := merged[0]; len(merged) != 2 || first.Count != 400 || first.Switches != 2 ||
 		math.Abs(first.Distance-0.4) > 1e-9 || first.Gainer().Values != "over 64" {
