@@ -60,19 +60,17 @@ func TestFromAnAlarmToANewModel(t *testing.T) {
 	b.exits(0, "samples", "--wait", "1m", "-o", at("new.csv"), "--nats", url)
 	b.exits(exitMisuse, "samples", "-o", at("new.csv"), "--nats", url)
 
-	// The state is the last window's, which a pause of the traffic leaves without a verdict.
-	for deadline := time.Now().Add(fleetPatience); ; time.Sleep(50 * time.Millisecond) {
-		if out, _ := b.exits(0, "drift", "--html", at("drift.html"), "--nats", url); strings.Contains(out, "drifted") {
-			break
-		} else if time.Now().After(deadline) {
-			t.Fatalf("the fleet's drift is\n%s", out)
-		}
+	if out, _ := b.exits(0, "drift", "--html", at("drift.html"), "--nats", url); !strings.Contains(out, "drifted") {
+		t.Errorf("the fleet's drift is\n%s", out)
 	}
 	windows, alarms := b.windows("--nats", url, "--switch", "=leaf")
 	if len(alarms) == 0 || !slices.Contains(windows[alarms[0]].Moved, "ttl") {
 		t.Fatalf("alarms %v in %+v", alarms, windows)
 	}
 
+	if _, log := b.exits(1, "train", "tree", at("old"), at("new.csv"), "--features", features, "-o", at("new.json")); !strings.Contains(log, `fill in the column "folder"`) {
+		t.Errorf("training on unlabelled samples says %s", log)
+	}
 	b.label(at("new.csv"), shifted)
 	b.exits(0, "train", "tree", at("old.csv"), at("new.csv"), "--label", "folder", "--features", features, "-o", at("new.json"))
 	b.exits(0, "train", "tree", at("old"), at("new.csv"), "--features", features, "-o", at("mixed.json"))

@@ -35,3 +35,13 @@ func (f *trainFlags) rebase(ctx context.Context, con console, m *model.Model) er
 	con.remark("note", fmt.Sprintf("drift will be measured against the %d rows of %s", data.Len(), strings.Join(paths, ", ")))
 	return nil
 }
+
+// checkLabelled refuses samples that would teach a model nothing, and yet end its alarm by becoming its baseline.
+func checkLabelled(samples traffic.Input, selection traffic.Selection) error {
+	data, err := traffic.Read(samples, selection)
+	if err == nil && len(data.Tasks[0].Classes) == 0 {
+		return fmt.Errorf("no row of %s has a label: fill in the column %q, or name the samples by --baseline to move only the drift baseline",
+			strings.Join(samples.Paths, ", "), data.Tasks[0].Name)
+	}
+	return nil // any other fault is for the reading of all the data to explain
+}

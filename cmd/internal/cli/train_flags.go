@@ -53,9 +53,6 @@ func (f *trainFlags) read(ctx context.Context, con console, selection traffic.Se
 		}
 	}
 	samples, sampleLabel := traffic.SampleTables(f.Data)
-	if len(f.Baseline) == 0 {
-		f.Baseline = samples
-	}
 	input, err := f.input(f.Data, []string{cmp.Or(sampleLabel, traffic.UsualLabel)})
 	if err != nil {
 		return nil, err
@@ -63,6 +60,12 @@ func (f *trainFlags) read(ctx context.Context, con console, selection traffic.Se
 	data, err := traffic.Read(input.Until(ctx), selection)
 	if data, err = noted(con, data, err); err != nil {
 		return nil, err
+	}
+	if input.Paths = samples; len(f.Baseline) == 0 && len(samples) > 0 {
+		if err := checkLabelled(input.Until(ctx), selection); err != nil {
+			return nil, err
+		}
+		f.Baseline = samples
 	}
 	for _, task := range data.Tasks {
 		if len(task.Classes) < 2 && task.Name == traffic.ByFolder && data.Files != nil {
