@@ -87,7 +87,7 @@ func New(config Config, options Options) (*Agent, error) {
 		a.close()
 		return nil, err
 	}
-	a.monitor = drift.NewMonitor(drift.Options{Window: config.Drift.Window, Sensitivity: config.Drift.Sensitivity})
+	a.monitor = drift.NewMonitor(drift.Options{Window: config.Drift.Window, Poll: config.Device.Poll, Sensitivity: config.Drift.Sensitivity})
 	a.installer = &install.Installer{Device: a.device, Drain: config.Device.Drain}
 	a.builds = builds.Queue{Patience: cachePatience}
 	a.unusable = map[string]error{}

@@ -83,7 +83,8 @@ func (a *Agent) publish() {
 	}
 	if a.running != nil && !a.running.work.withdrawn {
 		counts := a.monitor.Totals()
-		status.Running, status.Packets, status.Unclassified = new(a.running.status), counts.Classes, counts.Unclassified
+		status.Running, status.Packets = new(a.running.status), counts.Classes
+		status.Unclassified, status.Reasons = counts.Unclassified, counts.Reasons
 	}
 	if _, status.DroppedReports = a.reports.spool.Counts(); status.DroppedReports > a.reports.droppedBefore && a.problems[aboutReports] == nil {
 		a.note(aboutReports, warning(fleet.ReportsDropped, "raise reports.spool_mb if NATS is often away this long", "reports were dropped while NATS was away"))

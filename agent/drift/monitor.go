@@ -24,6 +24,8 @@ const maxStretch = 10
 type Options struct {
 	// Window is DefaultWindow if zero.
 	Window time.Duration
+	// Poll is the time between readings. The reading nearest to a window's end closes it.
+	Poll time.Duration
 	Sensitivity
 }
 
@@ -117,7 +119,7 @@ func binsOf(feature model.Feature, edges []uint32) Histogram {
 }
 
 func (e *epoch) noCounts() Counts {
-	counts := Counts{Classes: make(map[string]uint64, len(e.classes))}
+	counts := Counts{Classes: make(map[string]uint64, len(e.classes)), Reasons: map[string]uint64{}}
 	for _, class := range e.classes {
 		counts.Classes[class] = 0
 	}
@@ -144,7 +146,7 @@ func (m *Monitor) Observe(now time.Time, counters [][]uint64) []Window {
 	if m.start.IsZero() || now.Before(m.start) {
 		m.start = now
 	}
-	age := now.Sub(m.start)
+	age := now.Sub(m.start) + min(m.options.Poll, m.options.Window)/2
 	if len(m.epochs) == 0 || age < m.options.Window || age < maxStretch*m.options.Window && m.awaitsCounts() {
 		return nil
 	}
@@ -169,8 +171,10 @@ func (m *Monitor) Collect(counters [][]uint64) {
 		}
 	}
 	for _, counts := range []*Counts{&m.live().pending.Counts, &m.live().totals} {
-		for _, count := range compiler.UnclassifiedCounts(m.program, cells) {
-			counts.Unclassified += count
+		for reason, count := range compiler.UnclassifiedCounts(m.program, cells) {
+			if counts.Unclassified += count; count > 0 {
+				counts.Reasons[reason] += count
+			}
 		}
 		if counter := m.program.CounterIndex(flow.NoSlotCounter); counter >= 0 {
 			counts.NoSlot += cells[counter][0]
@@ -255,6 +259,6 @@ func (m *Monitor) Totals() Counts {
 		return Counts{}
 	}
 	totals := m.live().totals
-	totals.Classes = maps.Clone(totals.Classes)
+	totals.Classes, totals.Reasons = maps.Clone(totals.Classes), maps.Clone(totals.Reasons)
 	return totals
 }

@@ -61,7 +61,7 @@ type watched struct {
 }
 
 func watch(t *testing.T, plan *compiler.Plan, edges ...uint32) *watched {
-	w := &watched{Monitor: drift.NewMonitor(drift.Options{}), t: t, sw: simulator.New(simulator.Options{}), now: time.Unix(1e9, 0), duringFlip: func() {}}
+	w := &watched{Monitor: drift.NewMonitor(drift.Options{Poll: 5 * time.Second}), t: t, sw: simulator.New(simulator.Options{}), now: time.Unix(1e9, 0), duringFlip: func() {}}
 	w.installer = install.Installer{Device: w.sw, Drain: time.Nanosecond}
 	must(t, w.sw.Load(t.Context(), device.Pipeline{Program: plan.Program}))
 	w.install(plan, edges...)
@@ -134,12 +134,19 @@ func TestWindowWaitsForItsMinimumCount(t *testing.T) {
 	w.send(30, 1)
 	w.want(time.Second, []uint64{60, 0})
 	must(t, w.sw.Process(simulator.Input{Frame: make([]byte, 60)}, &simulator.Output{}))
-	if idle := w.want(time.Hour, []uint64{0, 0})[0]; idle.State != drift.NoVerdict || idle.Unclassified != 1 {
+	if idle := w.want(time.Hour, []uint64{0, 0})[0]; idle.State != drift.NoVerdict || idle.Unclassified != 1 || idle.Reasons["other"] != 1 {
 		t.Errorf("got %+v", idle)
 	}
 	w.send(60, 1)
 	w.want(-24 * time.Hour) // a clock set back starts the window's time again
 	w.want(time.Minute, []uint64{60, 0})
+}
+
+func TestAReadingThatComesAMomentEarlyEndsTheWindow(t *testing.T) {
+	w := watch(t, byTTL(t, "near", "far"), 64)
+	w.send(60, 1)
+	w.want(55 * time.Second)
+	w.want(4999*time.Millisecond, []uint64{60, 0})
 }
 
 func TestWrapsAndReboots(t *testing.T) {

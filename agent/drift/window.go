@@ -24,6 +24,8 @@ type Counts struct {
 	// Classes counts the packets of each class of the first task, by name.
 	Classes      map[string]uint64 `json:"classes,omitempty"`
 	Unclassified uint64            `json:"unclassified"`
+	// Reasons divides Unclassified.
+	Reasons map[string]uint64 `json:"reasons,omitempty"`
 	// NoSlot counts those of the packets above whose flow found its slot taken.
 	NoSlot uint64 `json:"no_slot,omitempty"`
 }

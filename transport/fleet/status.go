@@ -45,9 +45,10 @@ type Status struct {
 	// Reload is the switch's setting for loading another program.
 	Reload string `json:"reload,omitempty"`
 
-	// Packets counts the running model's verdicts by class name, and Unclassified the other packets.
+	// Packets counts the running model's verdicts by class name, and Unclassified the other packets, which Reasons divides.
 	Packets        map[string]uint64 `json:"packets,omitempty"`
 	Unclassified   uint64            `json:"unclassified,omitempty"`
+	Reasons        map[string]uint64 `json:"reasons,omitempty"`
 	Adaptations    uint64            `json:"adaptations,omitempty"`
 	Reloads        uint64            `json:"reloads,omitempty"`
 	DroppedReports uint64            `json:"dropped_reports,omitempty"`

@@ -108,6 +108,9 @@ func writeLongStatus(table io.Writer, member fleet.Member) {
 		line("packets", "%d %s", member.Packets[class], class)
 	}
 	line("packets", "%d unclassified", member.Unclassified)
+	for _, reason := range slices.Sorted(maps.Keys(member.Reasons)) {
+		line("", "%d of them %s", member.Reasons[reason], reason)
+	}
 	for _, key := range member.TrustedKeys {
 		line("trusts", "%s", key)
 	}
