@@ -43,8 +43,11 @@ type Settings struct {
 // Validate checks the settings against the model that they are for.
 func (s Settings) Validate(m *model.Model) error {
 	for _, name := range slices.Sorted(maps.Keys(s.Policies)) {
-		if classes := m.Tasks[0].Classes; !slices.Contains(classes, name) {
-			return fmt.Errorf("a policy names the class %q, but the model's classes are %q", name, classes)
+		if task := m.Tasks[0]; !slices.Contains(task.Classes, name) {
+			if len(m.Tasks) > 1 {
+				return fmt.Errorf("a policy names the class %q, but policies are for the first task, %q, whose classes are %q", name, task.Name, task.Classes)
+			}
+			return fmt.Errorf("a policy names the class %q, but the model's classes are %q", name, task.Classes)
 		}
 		if _, _, err := s.Policies[name].parse(); err != nil {
 			return fmt.Errorf("class %q: %w", name, err)

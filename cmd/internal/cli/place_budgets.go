@@ -26,7 +26,7 @@ func reportedBudgets(t *topology.Topology, members []fleet.Member, instruction *
 		case member.Guest:
 			err = errors.New("it runs an operator's host program, and every switch on a path needs the built-in one")
 		case s.Limits.Chip != "" && s.Limits.Chip != budget.Chip:
-			err = fmt.Errorf("the topology has it as a %s, but its agent reports a %s", s.Limits.Chip, budget.Chip)
+			err = fmt.Errorf("the topology has it as a %s, but its agent reports a %s: mend the topology, or the agent's budget.chip", s.Limits.Chip, budget.Chip)
 		}
 		if err != nil {
 			return nil, fmt.Errorf("switch %q: %w", s.Name, err)

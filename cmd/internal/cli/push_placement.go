@@ -32,6 +32,9 @@ func (c *pushCommand) pushPlacement(ctx context.Context, con console, m *model.M
 	if err != nil {
 		return err
 	}
+	if c.MTU == 0 {
+		con.remark("note", "packets that the fabric's header would take over 1,500 bytes get no verdict and no policy; if the links carry more, give --mtu")
+	}
 	if c.DryRun {
 		return c.dryRunPlacement(ctx, con, s)
 	}

@@ -14,7 +14,7 @@ type Completion struct {
 // Each shell asks the program itself, which answers when COMP_LINE is set.
 var completionScripts = map[string]string{
 	"bash": "complete -o default -C %[1]s %[1]s\n",
-	"zsh":  "autoload -U +X bashcompinit && bashcompinit\ncomplete -o default -C %[1]s %[1]s\n",
+	"zsh":  "whence compdef >/dev/null || { autoload -U compinit && compinit }\nautoload -U +X bashcompinit && bashcompinit\ncomplete -o default -C %[1]s %[1]s\n",
 	"fish": "complete -c %[1]s -a '(COMP_LINE=(commandline -cp) %[1]s)'\n",
 }
 
