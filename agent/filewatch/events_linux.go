@@ -40,9 +40,11 @@ func kernelEvents(ctx context.Context, path string) source {
 
 // follow watches where the path leads now, since a symbolic link can be made or turned at any time.
 func (in *inotify) follow() {
-	const mask = unix.IN_MODIFY | unix.IN_CLOSE_WRITE | unix.IN_MOVED_TO | unix.IN_DELETE
+	const mask = unix.IN_MODIFY | unix.IN_CLOSE_WRITE | unix.IN_MOVED_TO | unix.IN_DELETE | unix.IN_EXCL_UNLINK
 	target, err := filepath.EvalSymlinks(in.path)
-	if err != nil {
+	if err != nil && in.watch >= 0 {
+		return // a file that was removed is likely to come back in the same place
+	} else if err != nil {
 		target = in.path
 	}
 	_ = in.raw.Control(func(fd uintptr) { // without a watch, polls still find changes

@@ -20,8 +20,11 @@ func TestALinkIsFollowedWhenItIsTurned(t *testing.T) {
 		write(t, path, "rules = 3")
 		got = append(got, next(0))
 	}
-	if want := []event{moved, quiet, finished}; !slices.Equal(got, want) {
-		t.Errorf("got the events %v, want %v", got, want)
+	must(t, os.Remove(second))
+	got = append(got, next(0), next(0))
+	write(t, second, "rules = 4")
+	if got = append(got, next(0)); !slices.Equal(got, []event{moved, quiet, finished, finished, quiet, finished}) {
+		t.Errorf("got the events %v", got)
 	}
 }
 

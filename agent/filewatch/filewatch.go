@@ -46,6 +46,8 @@ type Watcher struct {
 	saved func()
 	// told is the file as it was at the last call of saved.
 	told atomic.Pointer[os.FileInfo]
+	// missed is set if a read has been dropped since.
+	missed atomic.Bool
 }
 
 // Watch calls saved after each save or removal of the file, until ctx ends. It
@@ -67,7 +69,11 @@ func newWatcher(path string, saved func()) *Watcher {
 func (w *Watcher) AsSaved(read func()) bool {
 	told := *w.told.Load()
 	read()
-	return same(stat(w.path), told)
+	whole := same(stat(w.path), told)
+	if !whole {
+		w.missed.Store(true)
+	}
+	return whole
 }
 
 // run tells of the file only as it stood all through a wait in which the kernel said nothing.
@@ -82,10 +88,11 @@ func (w *Watcher) run(ctx context.Context, next source) {
 			last = e
 			continue
 		}
-		changed := last == finished || last != writing && !same(seen, *w.told.Load())
+		changed := last == finished || last != writing && (w.missed.Load() || !same(seen, *w.told.Load()))
 		if changed && ctx.Err() == nil && same(seen, stat(w.path)) {
 			last = quiet
 			w.told.Store(&seen)
+			w.missed.Store(false)
 			w.saved()
 		}
 	}

@@ -88,5 +88,6 @@ func TestHalfWrittenAndUnannouncedChanges(t *testing.T) {
 		if w.AsSaved(func() { write(t, path, "rules = 3"); time.Sleep(time.Minute) }) {
 			t.Error("a read that a whole save overtook counts")
 		}
+		expect(4, "after a dropped read")
 	})
 }
