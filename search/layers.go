@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"coppice/compiler"
 	"coppice/compiler/layers"
@@ -165,11 +166,24 @@ func (s *layerSearch) tryLengths(f family, rounds int) (trials []trial) {
 		if trials, count = append(trials, t), t.layers; !t.trimmed {
 			break
 		}
-		if len(trials) == 1 { // idle cores get ahead with the shorter ones
-			parallel.For(count-1, func(i int) { _, _ = s.try(f, count-1-i, rounds) })
+		if len(trials) == 1 {
+			s.tryAhead(f, count-1, rounds)
 		}
 	}
 	return trials
+}
+
+// tryAhead has all cores make the trials that tryLengths is about to ask for, from a length down.
+func (s *layerSearch) tryAhead(f family, longest, rounds int) {
+	var enough atomic.Bool
+	parallel.For(longest, func(i int) {
+		if enough.Load() {
+			return
+		}
+		if t, err := s.try(f, longest-i, rounds); err == nil && !t.trimmed {
+			enough.Store(true)
+		}
+	})
 }
 
 // try returns the trial of a family's shape.
