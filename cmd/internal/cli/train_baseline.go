@@ -38,10 +38,13 @@ func (f *trainFlags) rebase(ctx context.Context, con console, m *model.Model) er
 
 // checkLabelled refuses samples that would teach a model nothing, and yet end its alarm by becoming its baseline.
 func checkLabelled(samples traffic.Input, selection traffic.Selection) error {
-	data, err := traffic.Read(samples, selection)
-	if err == nil && len(data.Tasks[0].Classes) == 0 {
-		return fmt.Errorf("no row of %s has a label: fill in the column %q, or name the samples by --baseline to move only the drift baseline",
-			strings.Join(samples.Paths, ", "), data.Tasks[0].Name)
+	for _, path := range samples.Paths {
+		samples.Paths, samples.FlowLabels = []string{path}, ""
+		data, err := traffic.Read(samples, selection)
+		// Any other fault is for the reading of all the data to explain.
+		if err == nil && !slices.ContainsFunc(data.Tasks, func(task model.Task) bool { return len(task.Classes) > 0 }) {
+			return fmt.Errorf("no row of %s has a label: fill in the column %q, or name the table by --baseline to move only the drift baseline", path, data.Tasks[0].Name)
+		}
 	}
-	return nil // any other fault is for the reading of all the data to explain
+	return nil
 }
