@@ -59,7 +59,7 @@ type Agent struct {
 	facts
 	// running is what the device classifies with, or nil.
 	running  *installed
-	sampling *task
+	sampling *sampling
 	sampled  time.Time
 	// counted is when the last reading of the present program's counters began.
 	counted time.Time

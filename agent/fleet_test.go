@@ -117,7 +117,9 @@ func reportsOf[T any](m *member, kinds ...fleet.ReportKind) (payloads []T) {
 func TestDriftRaisesAnAlarmAndBringsSamples(t *testing.T) {
 	t.Parallel()
 	m, model := newMember(t, natstest.New(t).URL()), grow(t, 1, 100)
-	m.config.Drift.Window, m.config.Drift.SampleRows = 100*time.Millisecond, 3
+	m.config.Drift.Window, m.config.Drift.SampleRows = 100*time.Millisecond, 100
+	m.config.BudgetFile = m.path("budget.toml")
+	m.setBudget("stages = 6")
 	rows := treetest.BoundaryRows(model.Model, 1)
 	var shifted atomic.Bool
 	m.options.OnAlive = func() { // on the agent's loop, so that no window ends amid the rows, which are in the tree's order
@@ -136,7 +138,17 @@ func TestDriftRaisesAnAlarmAndBringsSamples(t *testing.T) {
 		return slices.ContainsFunc(reportsOf[drift.Window](m, fleet.Window), func(w drift.Window) bool { return w.State == drift.Steady })
 	})
 	shifted.Store(true)
-	m.eventually("samples", func() bool { return len(reportsOf[drift.Samples](m, fleet.Samples)) > 0 })
+	saves := 0
+	m.eventually("samples", func() bool {
+		saves++
+		m.setBudget(budgetText(6, 9000+saves)) // each save interrupts the sampling
+		m.awaitBudget(6, 9000+saves)
+		time.Sleep(m.config.Drift.Window)
+		return len(reportsOf[drift.Samples](m, fleet.Samples)) > 0
+	})
+	if rows := reportsOf[drift.Samples](m, fleet.Samples)[0].Rows; len(rows) != m.config.Drift.SampleRows {
+		t.Errorf("%d rows were sampled", len(rows))
+	}
 	ttl := model.Features[3].Name
 	if alarm := reportsOf[drift.Window](m, fleet.Alarm)[0]; !slices.Contains(alarm.Moved, ttl) {
 		t.Errorf("the alarm names %q, not %q", alarm.Moved, ttl)

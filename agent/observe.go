@@ -2,7 +2,6 @@ package agent
 
 import (
 	"context"
-	"errors"
 	"time"
 
 	"coppice/agent/drift"
@@ -67,27 +66,6 @@ func (a *Agent) reportWindow(window drift.Window) {
 	a.reports.add(kind, a.running.status.Model, window)
 }
 
-// sample collects feature rows, of one class or of all, in the background,
-// until it has enough or the next adaptation begins.
-func (a *Agent) sample(ctx context.Context, alarm drift.Window, class string) {
-	if a.config.Drift.SampleRows == 0 || a.link == nil {
-		return
-	}
-	a.sampling.stop()
-	running := a.running
-	a.sampled = time.Now()
-	limits := drift.Sampling{Rows: a.config.Drift.SampleRows, FlowKeys: running.work.assignment.SampleFlowKeys, Class: class}
-	a.sampling = a.start(ctx, func(ctx context.Context) {
-		samples, err := drift.CollectSamples(ctx, a.device, running.plan, alarm, limits)
-		if len(samples.Rows) > 0 {
-			a.reports.add(fleet.Samples, running.status.Model, samples)
-		}
-		if err != nil && !errors.Is(err, context.Canceled) {
-			a.log.Warn("cannot sample the traffic", "error", err)
-		}
-	})
-}
-
 // lastReport closes the open window, so that a restart loses few counts, and puts away what cannot be sent.
 func (a *Agent) lastReport(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(ctx, lastReportTime)
@@ -99,6 +77,7 @@ func (a *Agent) lastReport(ctx context.Context) {
 			}
 		}
 	}
+	a.endSampling()
 	a.reports.flush(ctx)
 	a.save()
 }

@@ -28,7 +28,8 @@ func (a *Agent) reconcile(ctx context.Context) (err error) {
 		a.started = time.Now()
 	}
 	a.nextLook, a.awaitsWindow, a.status.Activity = time.Time{}, false, ""
-	a.sampling.stop()
+	a.pauseSampling()
+	defer a.resumeSampling(ctx)
 	if err = a.learnTarget(ctx); err == nil {
 		err = a.adaptOrKeep(ctx)
 	}

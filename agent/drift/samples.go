@@ -10,7 +10,6 @@ import (
 	"net/netip"
 	"time"
 
-	"coppice/compiler"
 	"coppice/compiler/histogram"
 	"coppice/compiler/program"
 	"coppice/model"
@@ -67,29 +66,46 @@ type Sampling struct {
 // ErrNoSampler means that the program or the device cannot send samples.
 var ErrNoSampler = errors.New("the program or the device has no digest for samples")
 
-// CollectSamples turns the device's sampler on, at a rate that follows from the alarm's
-// window, and returns when it has enough rows, its time is up or the context ends.
-// It returns what it has, and turns the sampler off. End it before the next install.
-func CollectSamples(ctx context.Context, dev device.Device, plan *compiler.Plan, alarm Window, limits Sampling) (Samples, error) {
-	shape, hasSampler := histogram.SamplerOf(plan.Program)
+// Collection gathers the samples that follow one alarm.
+type Collection struct {
+	Samples Samples
+
+	model  *model.Model
+	limits Sampling
+	every  float64
+	until  time.Time
+}
+
+// NewCollection starts the time of a collection, whose rate follows from the alarm's window.
+func NewCollection(m *model.Model, alarm Window, limits Sampling) *Collection {
+	limits = limits.withDefaults(len(m.Features))
+	c := &Collection{
+		Samples: Samples{Format: Format, Alarm: alarm.End, Label: m.Tasks[0].Name},
+		model:   m, limits: limits, every: max(1, limits.every(alarm)), until: time.Now().Add(limits.Time),
+	}
+	for _, feature := range m.Features {
+		c.Samples.Features = append(c.Samples.Features, feature.Name)
+	}
+	return c
+}
+
+// Run has the device's sampler on until there are enough rows, the time is up or the context
+// ends. End it before an install; if the model is still the same, it can then be run again.
+func (c *Collection) Run(ctx context.Context, dev device.Device, p *program.Program) error {
+	shape, hasSampler := histogram.SamplerOf(p)
 	source, hasDigests := dev.(device.DigestSource)
 	if !hasSampler || !hasDigests {
-		return Samples{}, ErrNoSampler
+		return ErrNoSampler
 	}
 	digests, err := source.Digests(ctx)
 	if err != nil {
-		return Samples{}, fmt.Errorf("enabling the digest: %w", err)
+		return fmt.Errorf("enabling the digest: %w", err)
 	}
 	for len(digests) > 0 {
-		<-digests // left from an earlier collection
+		<-digests // left from an earlier run
 	}
-	c := collector{device: dev, plan: plan, shape: shape, limits: limits.withDefaults(len(plan.Model.Features))}
-	c.samples = Samples{Format: Format, Alarm: alarm.End, Label: plan.Model.Tasks[0].Name}
-	for _, feature := range plan.Model.Features {
-		c.samples.Features = append(c.samples.Features, feature.Name)
-	}
-	err = c.run(ctx, digests, c.limits.every(alarm))
-	return c.samples, errors.Join(err, c.sampleEvery(ctx, 0))
+	running := collector{c, dev, p, shape}
+	return errors.Join(running.run(ctx, digests), running.sampleEvery(ctx, 0))
 }
 
 func (s Sampling) withDefaults(features int) Sampling {
@@ -118,19 +134,19 @@ func (w *Window) rate() float64 {
 	return countsOf(w.Histograms[0].Counts).total() / w.End.Sub(w.Start).Seconds()
 }
 
+// collector is one run of a Collection.
 type collector struct {
+	*Collection
 	device  device.Device
-	plan    *compiler.Plan
+	program *program.Program
 	shape   histogram.Sampler
-	limits  Sampling
-	samples Samples
 }
 
 // sampleEvery outlasts the context, so that a write is never left half known and the sampler can be turned off.
 func (c *collector) sampleEvery(ctx context.Context, n float64) error {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 5*time.Second)
 	defer cancel()
-	table, entry := histogram.SampleEvery(c.plan.Program, uint32(min(math.Ceil(n), math.MaxInt32)))
+	table, entry := histogram.SampleEvery(c.program, uint32(min(math.Ceil(n), math.MaxInt32)))
 	if err := c.device.Write(ctx, []device.Write{{Change: device.Modify, Table: table, Entry: entry}}); err != nil {
 		return fmt.Errorf("setting the sampler: %w", err)
 	}
@@ -138,11 +154,10 @@ func (c *collector) sampleEvery(ctx context.Context, n float64) error {
 }
 
 // run halves the sampler's share whenever a second brings twice the rate that is allowed.
-func (c *collector) run(ctx context.Context, digests <-chan []uint32, every float64) error {
-	every = max(every, 1)
-	err := c.sampleEvery(ctx, every)
-	timeUp, second, inSecond := time.After(c.limits.Time), time.Now(), 0
-	for err == nil && len(c.samples.Rows) < c.limits.Rows {
+func (c *collector) run(ctx context.Context, digests <-chan []uint32) error {
+	err := c.sampleEvery(ctx, c.every)
+	timeUp, second, inSecond := time.After(time.Until(c.until)), time.Now(), 0
+	for err == nil && len(c.Samples.Rows) < c.limits.Rows {
 		select {
 		case <-ctx.Done():
 			return nil
@@ -155,8 +170,8 @@ func (c *collector) run(ctx context.Context, digests <-chan []uint32, every floa
 				second, inSecond = now, 0
 			}
 			if inSecond++; inSecond > 2*c.limits.PerSecond {
-				every, second, inSecond = 2*every, now, 0
-				err = c.sampleEvery(ctx, every)
+				c.every, second, inSecond = 2*c.every, now, 0
+				err = c.sampleEvery(ctx, c.every)
 			}
 		}
 	}
@@ -164,7 +179,7 @@ func (c *collector) run(ctx context.Context, digests <-chan []uint32, every floa
 }
 
 func (c *collector) add(now time.Time, digest []uint32) {
-	m, names := c.plan.Model, c.plan.Program.Digest
+	m, names := c.model, c.program.Digest
 	if len(digest) != len(names) || len(c.shape.Features) != len(m.Features) {
 		return
 	}
@@ -185,7 +200,7 @@ func (c *collector) add(now time.Time, digest []uint32) {
 	if c.limits.FlowKeys && len(c.shape.Key) > 0 {
 		sample.Key = keyOf(func(source model.Source) uint32 { return fields[string(source)] })
 	}
-	c.samples.Rows = append(c.samples.Rows, sample)
+	c.Samples.Rows = append(c.Samples.Rows, sample)
 }
 
 func keyOf(value func(model.Source) uint32) *FlowKey {

@@ -29,9 +29,9 @@ func sampleTraffic(t *testing.T, perSecond int, limits drift.Sampling) (samples 
 		start, done := time.Now(), make(chan error, 1)
 		alarm := drift.Window{Start: start.Add(-time.Second), End: start, Histograms: []drift.Histogram{{Counts: []uint64{3000}}}}
 		go func() {
-			var err error
-			samples, err = drift.CollectSamples(t.Context(), sw, plan, alarm, limits)
-			took = time.Since(start)
+			collection := drift.NewCollection(plan.Model, alarm, limits)
+			err := collection.Run(t.Context(), sw, plan.Program)
+			samples, took = collection.Samples, time.Since(start)
 			done <- err
 		}()
 		packets := []simulator.Input{withTTL(60), withTTL(60), withTTL(60), withTTL(200), withTTL(200), withTTL(200), withTTL(200)}
@@ -91,7 +91,7 @@ func TestSamplesOfOneClassWithFlowKeys(t *testing.T) {
 
 func TestDeviceWithoutDigestsGivesNoSamples(t *testing.T) {
 	plan := byTTL(t, "near", "far")
-	_, err := drift.CollectSamples(t.Context(), simtest.Start(t, plan, simtest.Settings()), plan, drift.Window{}, drift.Sampling{})
+	err := drift.NewCollection(plan.Model, drift.Window{}, drift.Sampling{}).Run(t.Context(), simtest.Start(t, plan, simtest.Settings()), plan.Program)
 	if !errors.Is(err, drift.ErrNoSampler) {
 		t.Errorf("got %v", err)
 	}

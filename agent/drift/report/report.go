@@ -24,7 +24,7 @@ type Switch struct {
 	Name   string
 	Points []Point
 	Alarms int
-	// Last is the last window, and histograms those of the last one with a verdict.
+	// Last and histograms are of the last window that had a verdict.
 	Last       drift.Verdict
 	histograms []drift.Histogram
 }
