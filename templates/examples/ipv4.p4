@@ -86,7 +86,7 @@ parser IPv4Parser(packet_in pkt, inout headers_t hdr, inout coppice_t coppice) {
         coppice.packet.tcp_header_length = hdr.tcp.data_offset;
         coppice.packet.tcp_flags = hdr.tcp.flags;
         coppice.packet.tcp_window = hdr.tcp.window;
-        coppice.valid = COPPICE_IPV4 & COPPICE_TCP;
+        coppice.valid = (bit<1>)COPPICE_IPV4 & COPPICE_TCP;
         transition accept;
     }
 
@@ -95,12 +95,12 @@ parser IPv4Parser(packet_in pkt, inout headers_t hdr, inout coppice_t coppice) {
         coppice.packet.src_port = hdr.udp.src_port;
         coppice.packet.dst_port = hdr.udp.dst_port;
         coppice.packet.udp_length = hdr.udp.length;
-        coppice.valid = COPPICE_IPV4 & COPPICE_UDP;
+        coppice.valid = (bit<1>)COPPICE_IPV4 & COPPICE_UDP;
         transition accept;
     }
 
     state other_transport {
-        coppice.valid = COPPICE_IPV4 & COPPICE_OTHER;
+        coppice.valid = (bit<1>)COPPICE_IPV4 & COPPICE_OTHER;
         transition accept;
     }
 }
