@@ -7,24 +7,19 @@ import (
 )
 
 func TestASlowAnswerDoesNotOverwriteTheVerdictOnALaterInstruction(t *testing.T) {
-	must := func(err error) {
-		if t.Helper(); err != nil {
-			t.Fatal(err)
-		}
-	}
 	trusted, _, err := NewKey()
-	must(err)
+	must(t, err)
 	stranger, _, err := NewKey()
-	must(err)
+	must(t, err)
 	for _, test := range []struct {
 		earlier, later *Key
 		refused        uint64
 	}{{stranger, trusted, 0}, {trusted, stranger, 2}} {
 		link, err := newLink(LinkConfig{Name: "leaf", Trust: Trust{Keys: []string{trusted.Public}}})
-		must(err)
+		must(t, err)
 		link.SetStatus(Status{})
 		later, err := Seal(&Instruction{Fleet: DefaultFleet, Generation: 2}, test.later)
-		must(err)
+		must(t, err)
 		err = link.considerAnswer(func() ([]byte, error) {
 			link.hear(&nats.Msg{Data: later})
 			return Seal(&Instruction{Fleet: DefaultFleet, Generation: 1}, test.earlier)
