@@ -121,19 +121,26 @@ func TestDriftRaisesAnAlarmAndBringsSamples(t *testing.T) {
 	m.config.BudgetFile = m.path("budget.toml")
 	m.setBudget("stages = 6")
 	rows := treetest.BoundaryRows(model.Model, 1)
-	var shifted atomic.Bool
+	var installed, shifted atomic.Bool
 	m.options.OnAlive = func() { // on the agent's loop, so that no window ends amid the rows, which are in the tree's order
+		if !installed.Load() {
+			return
+		}
 		for _, row := range rows {
 			in := model.input(row)
 			if shifted.Load() {
 				in.Sources[packet.TTL] = 255
 			}
-			_ = m.device.Process(in, new(simulator.Output)) // it fails until there is a program
+			if err := m.device.Process(in, new(simulator.Output)); err != nil {
+				t.Error(err)
+				return
+			}
 		}
 	}
 	m.start()
 	m.push(model.file)
 	m.awaitModel(model)
+	installed.Store(true)
 	m.eventually("a learned baseline", func() bool {
 		return slices.ContainsFunc(reportsOf[drift.Window](m, fleet.Window), func(w drift.Window) bool { return w.State == drift.Steady })
 	})
